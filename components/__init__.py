@@ -1,0 +1,1 @@
+"""KFP components: a few lines each, calling the library."""

@@ -1,0 +1,1 @@
+"""KFP pipelines and the recipes that ship with them."""

@@ -1,0 +1,70 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from polypflow.data.request import DataRequest
+
+DEFAULT_WORKSPACE = Path("polypflow-workspace")
+
+WorkspaceOption = Annotated[
+    Path,
+    typer.Option("--workspace", envvar="POLYPFLOW_WORKSPACE", help="The folder that holds state."),
+]
+JsonOption = Annotated[
+    bool, typer.Option("--json", help="Print one JSON document on standard output.")
+]
+ModelArgument = Annotated[
+    str, typer.Argument(help="TASK (its champion), TASK:VERSION or a bundle folder.")
+]
+DATA_HELP = "A folder, archive, table, or s3:// or https:// address."
+DataOption = Annotated[list[str], typer.Option("--data", help=f"{DATA_HELP} May be repeated.")]
+NegativesOption = Annotated[
+    list[str] | None,
+    typer.Option("--negatives", help="Frames or videos known to be polyp-free. May be repeated."),
+]
+SplitsOption = Annotated[
+    list[str] | None,
+    typer.Option("--splits", help="A table that gives images, sequences or patients their split."),
+]
+PatientPatternOption = Annotated[
+    str | None,
+    typer.Option(help="A regular expression over the path, whose first group is the patient."),
+]
+FrameRateOption = Annotated[
+    float | None, typer.Option(min=0.001, help="Frames a second of folders of numbered frames.")
+]
+SuitesOption = Annotated[
+    list[str] | None,
+    typer.Option("--suite", help="Your own Great Expectations suite over the manifest."),
+]
+
+
+def data_request(
+    data: list[str],
+    negatives: list[str] | None = None,
+    splits: list[str] | None = None,
+    patient_pattern: str | None = None,
+    frame_rate: float | None = None,
+    suites: list[str] | None = None,
+) -> "DataRequest":
+    from polypflow.data.request import DataRequest
+
+    return DataRequest(
+        data=_absolute(data),
+        negatives=_absolute(negatives),
+        splits=_absolute(splits),
+        patient_pattern=patient_pattern,
+        frame_rate=frame_rate,
+        suites=_absolute(suites),
+    )
+
+
+def _absolute(places: list[str] | None) -> tuple[str, ...]:
+    return tuple(
+        place if "://" in place else str(Path(place).expanduser().resolve())
+        for place in places or ()
+    )

@@ -1,0 +1,1 @@
+"""Readers, recognised by layout."""

@@ -1,0 +1,1 @@
+"""Polyp detection: YOLO-LAN and the default detector."""

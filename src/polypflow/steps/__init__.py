@@ -1,0 +1,1 @@
+"""What each pipeline step does, and when its result is reused."""

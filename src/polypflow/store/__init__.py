@@ -1,0 +1,1 @@
+"""Artifacts, bundles, the registry and experiment tracking."""

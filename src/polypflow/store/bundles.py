@@ -1,0 +1,76 @@
+"""A bundle: an immutable model folder, with checksums. Opening one never unpickles."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from polypflow.errors import InputError
+from polypflow.files import hash_file
+
+FORMAT_VERSION = 1
+DESCRIPTION_FILE = "bundle.json"
+WEIGHTS_FILE = "weights.safetensors"
+
+
+class Estimate(BaseModel):
+    """A figure and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Description(BaseModel):
+    format_version: int = FORMAT_VERSION
+    task: str
+    recipe: dict[str, Any]
+    preprocessing: dict[str, Any]
+    thresholds: dict[str, float]
+    metrics: dict[str, Estimate] = {}
+    notes: list[str] = []
+    """What a reader of the metrics must know, such as "Split by image"."""
+    lineage: dict[str, str] = {}
+    checksums: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    description: Description
+    version: int | None = None
+    """Its number in the registry; a bare folder has none."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.description.task}:{self.version or self.folder.name}"
+
+
+def seal_bundle(folder: Path, description: Description) -> Bundle:
+    """Describe the files that `folder` now holds."""
+    files = sorted(path for path in folder.iterdir() if path.name != DESCRIPTION_FILE)
+    sealed = description.model_copy(update={"checksums": {f.name: hash_file(f) for f in files}})
+    (folder / DESCRIPTION_FILE).write_text(sealed.model_dump_json(indent=2))
+    return Bundle(folder, sealed)
+
+
+def open_bundle(folder: Path, version: int | None = None) -> Bundle:
+    try:
+        description = Description.model_validate_json((folder / DESCRIPTION_FILE).read_bytes())
+    except (OSError, ValidationError) as error:
+        raise InputError(
+            f"{folder} is not a model bundle: its {DESCRIPTION_FILE} is missing or damaged."
+        ) from error
+    if description.format_version > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has bundle format {description.format_version}. "
+            "Upgrade polypflow to open it."
+        )
+    for name, checksum in description.checksums.items():
+        if not (folder / name).is_file() or hash_file(folder / name) != checksum:
+            raise InputError(
+                f"The bundle in {folder} is damaged: {name} is missing or has changed. "
+                "Restore it, or use another version."
+            )
+    return Bundle(folder, description, version)

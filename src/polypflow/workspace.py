@@ -1,0 +1,57 @@
+"""The folder that holds all of polypflow's state."""
+
+import hmac
+import os
+import secrets
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock
+
+from polypflow.files import atomic
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def at(cls, root: Path | str) -> "Workspace":
+        return cls(Path(root).expanduser().resolve())
+
+    @property
+    def cache(self) -> Path:
+        """Whatever can be made again: downloads, unpacked archives, frames, what files showed."""
+        return self.root / "cache"
+
+    @property
+    def steps(self) -> Path:
+        return self.root / "steps"
+
+    @property
+    def runs(self) -> Path:
+        return self.root / "runs"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def artifacts(self) -> str:
+        """The folder or `s3://` address that holds bundles, promotions and split assignments."""
+        return os.environ.get("POLYPFLOW_ARTIFACTS") or str(self.root / "artifacts")
+
+    def pseudonym(self, identifier: str) -> str:
+        """A stand-in for a file name or patient id that only this workspace can reproduce."""
+        return hmac.new(self._pseudonym_key, identifier.encode(), "sha256").hexdigest()[:16]
+
+    @cached_property
+    def _pseudonym_key(self) -> bytes:
+        path = self.root / "pseudonym.key"
+        with FileLock(self.root / ".pseudonym.lock"):
+            if not path.exists():
+                with atomic(path) as draft:
+                    draft.touch(mode=0o600)
+                    draft.write_bytes(secrets.token_bytes(32))
+        return path.read_bytes()

@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from polypflow.workspace import Workspace
+from support.needs import need
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("POLYPFLOW_SHARED", Path(__file__).parents[2] / "shared")) / "data"
+    need(folder.is_dir(), f"the public data sets in {folder}; set POLYPFLOW_SHARED")
+    return folder.resolve()
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace.at(tmp_path / "work space")
