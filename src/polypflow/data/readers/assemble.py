@@ -1,0 +1,161 @@
+"""From what every source said to one entry a picture or frame."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, reduce
+from typing import Any
+
+from polypflow.data.entries import Entry, Reading
+from polypflow.data.findings import Finding
+from polypflow.data.manifest import Split
+from polypflow.data.readers import folders
+from polypflow.data.readers.merge import IDENTITY, ConflictError, merge
+from polypflow.data.readers.source import Source
+from polypflow.data.readers.tree import File
+
+
+@dataclass(slots=True)
+class _Dossier:
+    """Everything that is known of one file, which several sources may reach."""
+
+    picture: File
+    statements: list[Entry] = field(default_factory=list)
+    polyp_free: bool = False
+    sequence: str | None = None
+    split: Split | None = None
+
+
+def assemble(sources: Sequence[Source], patient_pattern: re.Pattern[str] | None) -> Reading:
+    reading = Reading(findings=[finding for source in sources for finding in source.findings])
+    layouts = {layout: None for source in sources for layout in source.layouts}
+    faulty = {path for source in sources for path in source.faulty_pictures}
+    setting_of = cache(folders.setting_of)
+    for dossier in _collect(sources):
+        path, setting = dossier.picture.path, setting_of(dossier.picture.folder)
+        try:
+            labelled = list(_merged(dossier))
+        except ConflictError as conflict:
+            reading.findings.append(Finding("conflicting-labels", path, str(conflict)))
+            continue
+        patient = _patient(dossier.picture, patient_pattern, labelled[0], reading)
+        for label in labelled:
+            entry = _in_setting(label, dossier, setting, patient)
+            reading.entries.append(entry)
+            if label.presence == "polyp" and (dossier.polyp_free or setting.presence == "none"):
+                message = (
+                    f"It lies among the polyp-free data, but {label.label_file} gives it a polyp. "
+                    "Move it, or correct the label."
+                )
+                reading.findings.append(Finding("negative-with-polyp", path, message))
+            elif entry.presence == "unknown" and entry.mask is None and path not in faulty:
+                message = (
+                    "It has no label. Add one or, if it is polyp-free, pass it as --negatives."
+                )
+                reading.findings.append(Finding("missing-label", path, message, "left out"))
+        if dossier.polyp_free:
+            layouts["polyp-free data"] = None
+        elif setting.presence != "unknown":
+            layouts["class folders"] = None
+    reading.layouts = list(layouts)
+    return reading
+
+
+def _collect(sources: Sequence[Source]) -> list[_Dossier]:
+    dossiers: dict[tuple[str, str], _Dossier] = {}
+    real_path, split_of = cache(os.path.realpath), cache(folders.split_of)
+
+    def dossier_of(picture: File) -> _Dossier:
+        key = real_path(picture.folder.path), picture.name
+        return dossiers.get(key) or dossiers.setdefault(key, _Dossier(picture))
+
+    # Sources of labels alone come last, so that a picture belongs to the source that holds it.
+    for source in sorted(sources, key=lambda source: not source.pictures):
+        pictures = source.pictures or [
+            picture for picture, _, _ in source.statements if picture.folder.root == source.root
+        ]
+        sequences = folders.name_sequences(pictures, polyp_free=source.polyp_free)
+        for picture in pictures:
+            dossier = dossier_of(picture)
+            dossier.polyp_free |= source.polyp_free
+            dossier.sequence = dossier.sequence or sequences.get(picture)
+        for picture, _, entry in source.statements:
+            dossier_of(picture).statements.append(entry)
+        for picture, split in _folder_splits(source, pictures, split_of).items():
+            dossier = dossier_of(picture)
+            dossier.split = dossier.split or split
+    return list(dossiers.values())
+
+
+def _folder_splits(source: Source, pictures: list[File], split_of: Any) -> dict[File, Split]:
+    splits = {picture: split for picture in pictures if (split := split_of(picture.folder))}
+    for picture, label_file, _ in source.statements:
+        if split := split_of(label_file.folder):
+            splits.setdefault(picture, split)
+    # A challenge's `train` folder, beside test images without labels, is all the data there is.
+    labelled = [picture for picture, _, _ in source.statements] or pictures
+    return {} if {splits.get(picture) for picture in labelled} <= {"train", None} else splits
+
+
+def _merged(dossier: _Dossier) -> Iterator[Entry]:
+    """One entry for the file or, for a video with labelled frames, one for each of those."""
+    picture = dossier.picture
+    by_frame: dict[int | None, list[Entry]] = defaultdict(list)
+    for statement in dossier.statements:
+        by_frame[statement.frame].append(statement)
+    if statements := by_frame.pop(None, None):
+        whole = reduce(merge, statements)
+    else:
+        whole = Entry(root=picture.folder.root, file=picture.location)
+    if not by_frame:
+        yield whole
+    for frame in sorted(by_frame, key=lambda frame: frame or 0):
+        # A video with a polyp has frames without one, so only "none" passes down to them.
+        identity = {name: getattr(whole, name) for name in IDENTITY}
+        inherited = Entry(
+            root=whole.root,
+            file=whole.file,
+            frame=frame,
+            label_file=whole.label_file,
+            presence="none" if whole.presence == "none" else "unknown",
+            **identity,
+        )
+        yield reduce(merge, [*by_frame[frame], inherited])
+
+
+def _in_setting(
+    entry: Entry, dossier: _Dossier, setting: folders.Setting, patient: str | None
+) -> Entry:
+    presence = entry.presence
+    if presence == "unknown" and (dossier.polyp_free or setting.presence == "none"):
+        presence = "none"
+    elif presence == "unknown" and entry.mask is None:
+        presence = setting.presence
+    return replace(
+        entry,
+        root=dossier.picture.folder.root,
+        presence=presence,
+        diagnosis=entry.diagnosis or (setting.diagnosis if presence != "none" else None),
+        patient=entry.patient or patient,
+        sequence=entry.sequence or dossier.sequence,
+        centre=entry.centre or setting.centre,
+        split=entry.split or dossier.split,
+    )
+
+
+def _patient(
+    picture: File, pattern: re.Pattern[str] | None, entry: Entry, reading: Reading
+) -> str | None:
+    if pattern is None or entry.patient:
+        return None
+    name = "/".join((*picture.folder.parts, picture.name))
+    match = pattern.search(name)
+    if match and (
+        patient := match["patient" if "patient" in pattern.groupindex else min(1, pattern.groups)]
+    ):
+        return patient
+    message = f"The patient pattern does not match {name}, so it has no patient."
+    reading.findings.append(Finding("no-patient", picture.path, message, "noted"))
+    return None
