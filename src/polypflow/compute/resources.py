@@ -1,0 +1,62 @@
+"""The one place that assigns CPUs, GPUs and threads."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from polypflow.errors import InputError
+
+CGROUPS = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+@dataclass(frozen=True)
+class WorkerPlan:
+    workers: int
+    threads: int
+    """Each worker's cores: the CPUs to ask Ray for, and the threads to give torch."""
+    use_gpu: bool
+
+
+def cpu_count() -> int:
+    """The cores that this process may use, within its affinity and its container's quota."""
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    return max(1, int(min([cores, *_cpu_quotas()])))
+
+
+def plan_workers(workers: int, cpus: int, gpus: int) -> WorkerPlan:
+    """Share the cores among training workers. Ray would wait for ever for what cannot fit."""
+    if workers < 1:
+        raise InputError(f"Cannot train on {workers} workers. Use --workers 1 or more.")
+    most, unit = (gpus, "GPU") if 0 < gpus <= cpus else (cpus, "CPU core")
+    if workers > most:
+        raise InputError(
+            f"{workers} workers need a {unit} each, and there {'is' if most == 1 else 'are'} "
+            f"{most}. Use --workers {most}."
+        )
+    return WorkerPlan(workers, threads=cpus // workers, use_gpu=gpus > 0)
+
+
+def _cpu_quotas() -> list[float]:
+    """In cores, from our control group and those above it, of cgroup v2 or v1."""
+    quotas = []
+    for line in _read(OWN_CGROUPS).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        group = Path(path.lstrip("/"))
+        for level in (group, *group.parents):
+            folder = CGROUPS / controllers / level
+            names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+            match " ".join(_read(folder / name) for name in names).split():
+                case [quota, period] if quota.isdigit():  # No limit is "max" or "-1".
+                    quotas.append(int(quota) / int(period))
+    return quotas
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
