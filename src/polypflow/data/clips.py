@@ -1,8 +1,9 @@
 """What every kind of video offers once it is open."""
 
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Self
 
 from polypflow.data.images import Picture
 from polypflow.errors import InputError
@@ -15,51 +16,58 @@ TIME_SLACK_S = 1e-3
 class VideoInfo:
     width: int
     height: int
-    """Upright and in square pixels, as a player shows it."""
+    """Upright, in the file's own pixels, which is how labelling tools count."""
     duration_s: float
     frame_count: int | None
-    """None where the file does not state it."""
+    """As the file states it, if it does."""
     frames_per_s: float
     """The mean, where the rate varies."""
+    pixel_aspect: float = 1.0
+    """A pixel's width over its height. Stretch by it to show the picture in its true shape."""
 
 
 @dataclass(frozen=True, slots=True)
 class Frame:
     index: int
-    """Exact, except that a frame found by its time has it estimated from the mean rate."""
+    """Exact, except that a frame found by its time may have it estimated from the mean rate."""
     time_s: float
     picture: Picture
 
 
-class Clip(Protocol):
+class Clip(ABC):
+    name: str
     info: VideoInfo
 
+    @abstractmethod
     def frames(self) -> Iterator[Frame]: ...
 
-    def at_indices(self, indices: Iterable[int]) -> Iterator[Frame]: ...
+    @abstractmethod
+    def at_index(self, index: int) -> Frame: ...
 
-    def at_times(self, times_s: Iterable[float], early_s: float = 0) -> Iterator[Frame]:
-        """A frame up to `early_s` too early will do, where that is quicker."""
+    @abstractmethod
+    def at_time(self, time_s: float, within_s: float = 0) -> Frame:
+        """The frame on screen at that time, or a quicker one that is at most `within_s` away."""
 
+    @abstractmethod
     def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _check_time(self, time_s: float) -> None:
+        if not 0 <= time_s <= self.info.duration_s + TIME_SLACK_S:
+            raise self._no_frame(f"at {time_s:.2f} s")
+
+    def _no_frame(self, which: int | str) -> InputError:
+        return InputError(
+            f"{self.name} lasts {self.info.duration_s:.2f} s and has no frame {which}. "
+            "Check that the labels belong to this video and count frames from 0."
+        )
 
 
 def reduced_size(size_wh: tuple[int, int], min_side: int | None) -> tuple[int, int]:
     scale = min(1, min_side / min(size_wh)) if min_side else 1
     return round(size_wh[0] * scale), round(size_wh[1] * scale)
-
-
-def check_index(index: int, count: int, name: str) -> None:
-    if not 0 <= index < count:
-        raise InputError(
-            f"{name} has frames 0 to {count - 1}, so there is no frame {index}. "
-            "Check that the labels belong to this video."
-        )
-
-
-def check_time(time_s: float, duration_s: float, name: str) -> None:
-    if not 0 <= time_s <= duration_s + TIME_SLACK_S:
-        raise InputError(
-            f"{name} lasts {duration_s:.2f} s, so there is no frame at {time_s:.2f} s. "
-            "Check that the labels belong to this video."
-        )

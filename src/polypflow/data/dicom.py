@@ -3,7 +3,7 @@
 import io
 import warnings
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
@@ -17,14 +17,7 @@ from pydicom.encaps import parse_basic_offsets, parse_fragments
 from pydicom.pixels import apply_color_lut, pixel_array
 from pydicom.uid import MPEGTransferSyntaxes
 
-from polypflow.data.clips import (
-    TIME_SLACK_S,
-    Frame,
-    VideoInfo,
-    check_index,
-    check_time,
-    reduced_size,
-)
+from polypflow.data.clips import TIME_SLACK_S, Clip, Frame, VideoInfo, reduced_size
 from polypflow.data.codecs import check_size, to_rgb
 from polypflow.data.images import Picture
 from polypflow.errors import InputError, PolypflowError
@@ -81,6 +74,8 @@ def _decode_frame(source: Path | BinaryIO, header: Dataset, index: int, name: st
             ) from None
         if header.PhotometricInterpretation == "PALETTE COLOR":
             pixels = apply_color_lut(pixels, header)
+        elif 8 < header.BitsStored < 16:  # stated, so that a dark frame is not scaled up
+            pixels = cv2.convertScaleAbs(pixels.clip(0), alpha=255 / (2**header.BitsStored - 1))
         rgb = to_rgb(pixels)
         return 255 - rgb if header.PhotometricInterpretation == "MONOCHROME1" else rgb
 
@@ -99,36 +94,33 @@ def _frame_edges_s(header: Dataset, name: str) -> list[float]:
     return [index * step_ms / 1000 for index in range(count + 1)]
 
 
-class MultiFrameClip:
-    """A `Clip` whose frames are stored one by one."""
+class MultiFrameClip(Clip):
+    """A video whose frames are stored one by one."""
 
     def __init__(self, path: Path, header: Dataset, min_side: int | None) -> None:
-        self._path, self._header = path, header
-        # A cut-off file fails here, before any work is done.
-        _decode_frame(path, header, header.NumberOfFrames - 1, str(path))
-        *self._times_s, duration_s = _frame_edges_s(header, str(path))
-        size_wh, count = (header.Columns, header.Rows), len(self._times_s)
+        self.name, self._path, self._header = str(path), path, header
+        size_wh, count = (header.Columns, header.Rows), header.NumberOfFrames
+        _decode_frame(path, header, count - 1, self.name)  # a cut-off file fails before any work
+        *self._times_s, duration_s = _frame_edges_s(header, self.name)
         self._reduced_wh = reduced_size(size_wh, min_side)
         self.info = VideoInfo(*size_wh, duration_s, count, count / duration_s)
 
     def frames(self) -> Iterator[Frame]:
-        return self.at_indices(range(len(self._times_s)))
+        return map(self.at_index, range(len(self._times_s)))
 
-    def at_indices(self, indices: Iterable[int]) -> Iterator[Frame]:
-        for index in indices:
-            check_index(index, len(self._times_s), str(self._path))
-            rgb = _decode_frame(self._path, self._header, index, str(self._path))
-            rgb = cv2.resize(rgb, self._reduced_wh, interpolation=cv2.INTER_AREA)
-            picture = Picture(rgb, self.info.width, self.info.height)
-            yield Frame(index, self._times_s[index], picture)
+    def at_index(self, index: int) -> Frame:
+        if not 0 <= index < len(self._times_s):
+            raise self._no_frame(index)
+        rgb = _decode_frame(self._path, self._header, index, self.name)
+        rgb = cv2.resize(rgb, self._reduced_wh, interpolation=cv2.INTER_AREA)
+        return Frame(index, self._times_s[index], Picture(rgb, self.info.width, self.info.height))
 
-    def at_times(self, times_s: Iterable[float], early_s: float = 0) -> Iterator[Frame]:
-        for time_s in times_s:
-            check_time(time_s, self.info.duration_s, str(self._path))
-            yield from self.at_indices([bisect_right(self._times_s, time_s + TIME_SLACK_S) - 1])
+    def at_time(self, time_s: float, within_s: float = 0) -> Frame:
+        self._check_time(time_s)
+        return self.at_index(bisect_right(self._times_s, time_s + TIME_SLACK_S) - 1)
 
     def close(self) -> None:
-        """No file stays open."""
+        """No file stays open between frames."""
 
 
 def open_mpeg(path: Path) -> BinaryIO:

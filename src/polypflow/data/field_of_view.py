@@ -14,8 +14,7 @@ _BRIGHTEST_BORDER = 64
 _BORDER_NOISE = 6
 _SCOPE_GUIDE_RGB = ((0, 120, 90), (70, 220, 190))
 _THICKER_THAN_TEXT = np.ones((5, 5), np.uint8)
-_MIN_AREA_SHARE = 0.15
-_MAX_ASPECT = 2.0
+_MIN_SIDE_SHARE = 0.35
 _MIN_VOTE_SHARE = 0.25  # low, since the lumen may darken one side for most of a clip
 
 
@@ -109,8 +108,7 @@ def _view_of(tissue: np.ndarray, width: int, height: int) -> Box:
     # The true edge lies between two samples: take the outer one, so as to cut nothing.
     x1, y1 = _to_pixels(left - 0.5, width), _to_pixels(top - 0.5, height)
     x2, y2 = _to_pixels(right + 0.5, width), _to_pixels(bottom + 0.5, height)
-    short, long = sorted((x2 - x1, y2 - y1))
-    if short * long < _MIN_AREA_SHARE * width * height or long > _MAX_ASPECT * short:
+    if min(right - left, bottom - top) < _MIN_SIDE_SHARE * _GRID:
         return (0.0, 0.0, float(width), float(height))
     return (x1, y1, x2, y2)
 
@@ -138,7 +136,7 @@ def _extent(tissue: np.ndarray) -> tuple[int, int]:
 
 def _walk_out(fill: list[float], start: int) -> int:
     """Follow tissue leftwards past a dark lumen, unless `start` is the field's straight edge."""
-    if start == 0 or max(fill[start : start + 2]) - fill[start - 1] > 0.3:
+    if max(fill[start : start + 2]) - fill[max(start - 2, 0)] > 0.2:
         return start
     while start > 0 and fill[start - 1] > 0:
         start -= 1

@@ -6,7 +6,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from polypflow.data.codecs import decode_channels
+from polypflow.data.codecs import decode_channels, to_rgb
 from polypflow.data.images import read_content, turn_upright
 from polypflow.data.manifest import Lesion
 from polypflow.errors import InputError
@@ -15,7 +15,8 @@ MAX_OUTLINE_POINTS = 64
 SPECK_SHARE = 1e-4
 """A part with less than this share of the picture's area is a speck."""
 SPECK_SIDE_PX = 3
-_JPEG_NOISE = 32
+_NOISE = 32
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def lesions_from_mask(
@@ -31,44 +32,54 @@ def lesions_from_mask(
             f"{path} is {width} x {height} but its image is {size_wh[0]} x {size_wh[1]}. "
             "Export the mask at the image's size."
         )
-    marked = _marked(pixels, lossy=content.startswith(b"\xff\xd8"))
-    contours, _ = cv2.findContours(marked, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    lossy = content.startswith(b"\xff\xd8")
+    if kind == "binary":
+        layers: dict[str | None, np.ndarray] = {None: _marked(_strength(pixels), lossy)}
+    else:
+        layers = _colour_layers(to_rgb(pixels))
+    parts = [
+        (cv2.contourArea(contour), contour, category)
+        for category, layer in layers.items()
+        if cv2.hasNonZero(layer)
+        for contour in cv2.findContours(layer, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    ]
     lesions = []
-    for contour in sorted(contours, key=cv2.contourArea, reverse=True):
+    for area, contour, category in sorted(parts, key=lambda part: -part[0]):
         x, y, w, h = cv2.boundingRect(contour)
-        if min(w, h) < SPECK_SIDE_PX or cv2.contourArea(contour) < SPECK_SHARE * width * height:
-            continue
-        box = (float(x), float(y), float(x + w), float(y + h))
-        category = _category(pixels, contour) if kind == "red-green" else None
-        lesions.append(Lesion(box, _outline(contour), category))
+        if min(w, h) >= SPECK_SIDE_PX and area >= SPECK_SHARE * width * height:
+            box = (float(x), float(y), float(x + w), float(y + h))
+            lesions.append(Lesion(box, _outline(contour), category))
     return tuple(lesions)
 
 
-def _marked(pixels: np.ndarray, lossy: bool) -> np.ndarray:
-    """(H, W) uint8, non-zero on lesions."""
-    if pixels.ndim == 3:
-        red, green, blue, *alpha = cv2.split(pixels)
-        pixels = cv2.max(cv2.max(red, green), blue)
-        if alpha and alpha[0].min() < alpha[0].max():  # painted on a transparent layer
-            pixels = alpha[0]
-    brightest = pixels.max()
-    if brightest > _JPEG_NOISE:
-        return (pixels > brightest // 2).view(np.uint8)
-    if lossy:
-        return np.zeros(pixels.shape, np.uint8)
-    return (pixels > 0).view(np.uint8)  # 0 and 1, or a number for each lesion
-
-
-def _category(pixels: np.ndarray, contour: np.ndarray) -> str | None:
-    """By the part's mean colour. Yellow, or any other colour, means undefined."""
+def _strength(pixels: np.ndarray) -> np.ndarray:
+    """(H, W): the brightest channel, or the opacity of what was painted on a transparent layer."""
     if pixels.ndim == 2:
-        return None
-    x, y, w, h = cv2.boundingRect(contour)
-    inside = cv2.drawContours(np.zeros((h, w), np.uint8), [contour], 0, 1, -1, offset=(-x, -y))
-    red, green, *_ = cv2.mean(pixels[y : y + h, x : x + w], inside)
-    if red > 2 * green:
-        return "neoplastic"
-    return "non-neoplastic" if green > 2 * red else None
+        return pixels
+    red, green, blue, *alpha = cv2.split(pixels)
+    if alpha and alpha[0].min() < alpha[0].max():
+        return alpha[0]
+    return cv2.max(cv2.max(red, green), blue)
+
+
+def _marked(strength: np.ndarray, lossy: bool) -> np.ndarray:
+    """(H, W) uint8, non-zero on lesions. Blurred edges are cut at half their height."""
+    level = strength.max()
+    if level <= _NOISE:  # 0 and 1, or a number for each lesion; in a JPEG, nothing
+        return (strength > (_NOISE if lossy else 0)).view(np.uint8)
+    if not lossy:  # lesions may each have a shade of their own: the dimmest flat one sets the cut
+        flat = cv2.morphologyEx(strength, cv2.MORPH_GRADIENT, _NEIGHBOURS) == 0
+        level = strength[flat & (strength > _NOISE)].min(initial=level)
+    return (strength > level // 2).view(np.uint8)
+
+
+def _colour_layers(rgb: np.ndarray) -> dict[str | None, np.ndarray]:
+    """(H, W) uint8 by category, so that touching lesions of two colours stay two."""
+    red, green = ((cv2.extractChannel(rgb, channel) > 127).view(np.uint8) for channel in (0, 1))
+    yellow = red & green
+    # JPEG can blur the border between red and green into a thin yellow line.
+    undefined = cv2.morphologyEx(yellow, cv2.MORPH_OPEN, _NEIGHBOURS)
+    return {"neoplastic": red ^ yellow, "non-neoplastic": green ^ yellow, None: undefined}
 
 
 def _outline(contour: np.ndarray) -> tuple[float, ...]:
