@@ -8,6 +8,7 @@ import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -28,7 +29,10 @@ _YES_NO = {
 }
 
 Columns = Mapping[str, Sequence[str]]
-"""Each column's name and its other headings, the best first. Case and punctuation are ignored."""
+"""Each column's name and its other headings, the best first. Case and punctuation are ignored.
+
+A heading that would suit two columns goes to the earlier one.
+"""
 _Line = tuple[int, list[str]]
 
 
@@ -118,6 +122,7 @@ class _Header:
         return len(self.positions), min(2, sum(map(bool, self.cells)))
 
 
+@lru_cache(maxsize=4096)
 def _heading(text: str) -> str:
     return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", text.casefold())
 
@@ -127,11 +132,13 @@ def _find_header(lines: Iterable[_Line], columns: Columns) -> _Header:
     best = _Header(0, [], {})
     for number, cells in islice(lines, MAX_HEADER_LINE):
         headings = [_heading(cell) for cell in cells]
-        positions = {
-            name: headings.index(spelling)
-            for name, options in spellings.items()
-            if (spelling := next((one for one in options if one in headings), None))
-        }
+        positions: dict[str, int] = {}
+        for name, options in spellings.items():
+            found = (headings.index(option) for option in options if option in headings)
+            if (
+                position := next((p for p in found if p not in positions.values()), None)
+            ) is not None:
+                positions[name] = position
         best = max(best, _Header(number, cells, positions), key=lambda header: header.fit)
         if len(best.positions) == len(columns) > 1:
             break

@@ -5,13 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, reduce
-from typing import Any
+from functools import cache
 
 from polypflow.data.entries import Entry, Reading
 from polypflow.data.findings import Finding
 from polypflow.data.manifest import Split
-from polypflow.data.readers import folders
+from polypflow.data.readers import folders, names
 from polypflow.data.readers.merge import IDENTITY, ConflictError, merge
 from polypflow.data.readers.source import Source
 from polypflow.data.readers.tree import File
@@ -30,13 +29,13 @@ class _Dossier:
 
 def assemble(sources: Sequence[Source], patient_pattern: re.Pattern[str] | None) -> Reading:
     reading = Reading(findings=[finding for source in sources for finding in source.findings])
-    layouts = {layout: None for source in sources for layout in source.layouts}
+    layouts = {one.layout: None for source in sources for one in source.statements if one.layout}
     faulty = {path for source in sources for path in source.faulty_pictures}
     setting_of = cache(folders.setting_of)
     for dossier in _collect(sources):
         path, setting = dossier.picture.path, setting_of(dossier.picture.folder)
         try:
-            labelled = list(_merged(dossier))
+            labelled = list(_merged(dossier, reading.findings))
         except ConflictError as conflict:
             reading.findings.append(Finding("conflicting-labels", path, str(conflict)))
             continue
@@ -65,7 +64,7 @@ def assemble(sources: Sequence[Source], patient_pattern: re.Pattern[str] | None)
 
 def _collect(sources: Sequence[Source]) -> list[_Dossier]:
     dossiers: dict[tuple[str, str], _Dossier] = {}
-    real_path, split_of = cache(os.path.realpath), cache(folders.split_of)
+    real_path = cache(os.path.realpath)
 
     def dossier_of(picture: File) -> _Dossier:
         key = real_path(picture.folder.path), picture.name
@@ -74,39 +73,44 @@ def _collect(sources: Sequence[Source]) -> list[_Dossier]:
     # Sources of labels alone come last, so that a picture belongs to the source that holds it.
     for source in sorted(sources, key=lambda source: not source.pictures):
         pictures = source.pictures or [
-            picture for picture, _, _ in source.statements if picture.folder.root == source.root
+            one.picture for one in source.statements if one.picture.folder.root == source.root
         ]
         sequences = folders.name_sequences(pictures, polyp_free=source.polyp_free)
         for picture in pictures:
             dossier = dossier_of(picture)
             dossier.polyp_free |= source.polyp_free
             dossier.sequence = dossier.sequence or sequences.get(picture)
-        for picture, _, entry in source.statements:
+        for _, picture, _, entry in source.statements:
             dossier_of(picture).statements.append(entry)
-        for picture, split in _folder_splits(source, pictures, split_of).items():
+        for picture, split in _implied_splits(source, pictures).items():
             dossier = dossier_of(picture)
             dossier.split = dossier.split or split
     return list(dossiers.values())
 
 
-def _folder_splits(source: Source, pictures: list[File], split_of: Any) -> dict[File, Split]:
+def _implied_splits(source: Source, pictures: list[File]) -> dict[File, Split]:
+    """From folders named `train` or `val`, and from label files like `instances_val.json`."""
+    split_of = cache(folders.split_of)
     splits = {picture: split for picture in pictures if (split := split_of(picture.folder))}
-    for picture, label_file, _ in source.statements:
-        if split := split_of(label_file.folder):
+    for _, picture, label_file, _ in source.statements:
+        split = split_of(label_file.folder)
+        if split is None and not label_file.stem.startswith(picture.stem):
+            split = names.split_of(names.words(label_file.stem).rpartition(" ")[2])
+        if split:
             splits.setdefault(picture, split)
     # A challenge's `train` folder, beside test images without labels, is all the data there is.
-    labelled = [picture for picture, _, _ in source.statements] or pictures
+    labelled = [statement.picture for statement in source.statements] or pictures
     return {} if {splits.get(picture) for picture in labelled} <= {"train", None} else splits
 
 
-def _merged(dossier: _Dossier) -> Iterator[Entry]:
+def _merged(dossier: _Dossier, findings: list[Finding]) -> Iterator[Entry]:
     """One entry for the file or, for a video with labelled frames, one for each of those."""
     picture = dossier.picture
     by_frame: dict[int | None, list[Entry]] = defaultdict(list)
     for statement in dossier.statements:
         by_frame[statement.frame].append(statement)
     if statements := by_frame.pop(None, None):
-        whole = reduce(merge, statements)
+        whole = merge(statements, findings)
     else:
         whole = Entry(root=picture.folder.root, file=picture.location)
     if not by_frame:
@@ -122,7 +126,7 @@ def _merged(dossier: _Dossier) -> Iterator[Entry]:
             presence="none" if whole.presence == "none" else "unknown",
             **identity,
         )
-        yield reduce(merge, [*by_frame[frame], inherited])
+        yield merge([*by_frame[frame], inherited], findings)
 
 
 def _in_setting(

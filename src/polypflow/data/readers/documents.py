@@ -1,4 +1,4 @@
-"""JSON, YAML and XML files, parsed within limits and with errors that name the line."""
+"""Text, JSON, YAML and XML files, parsed within limits and with errors that name the line."""
 
 import json
 from typing import Any, TypeVar
@@ -17,6 +17,12 @@ MAX_YAML_ALIASES = 20
 MAX_XML_BYTES = 2**26
 
 Shape = TypeVar("Shape")
+
+
+def read_lines(file: File) -> list[tuple[int, str]]:
+    """The numbered lines that are neither blank nor comments."""
+    lines = enumerate(map(str.strip, read_text(file.path).split("\n")), start=1)
+    return [(number, text) for number, text in lines if text and not text.startswith("#")]
 
 
 def load_json(file: File) -> Any:

@@ -33,6 +33,9 @@ class Lookup:
             for start in range(1, len(place)):
                 self._ending_in[place[start:]].append(folder)
 
+    def has_pictures_at(self, place: _Place) -> bool:
+        return tuple(map(names.words, place)) in self._at
+
     def find(self, stem: str, place: _Place) -> list[File]:
         """The pictures of that name whose place fits best. More than one means doubt."""
         stem = fold(stem)

@@ -1,15 +1,20 @@
 """Several labels of one picture become one entry, or an error where they disagree."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 from PIL import ExifTags, Image
 
 from polypflow.data.entries import Entry
+from polypflow.data.findings import Finding
 from polypflow.data.manifest import Box
 
-TOLERANCE_PX = 1.5
+ROUNDING_PX = 1.5
 """Formats round differently, and some count pixels from one."""
+SAME_BOX_SHARE = 0.02
+"""Of a box's shorter side. Kvasir-SEG's own JSON and CSV differ by 0.8% in one box."""
 
 IDENTITY = ("patient", "sequence", "lesion_id", "centre", "light_mode", "split", "diagnosis")
 _SINGLE_VALUED = (*IDENTITY, "mask", "stated_size_wh")
@@ -17,19 +22,30 @@ _SINGLE_VALUED = (*IDENTITY, "mask", "stated_size_wh")
 
 class ConflictError(Exception):
     def __init__(self, first: Entry, second: Entry, difference: str) -> None:
-        super().__init__(
-            f"{first.label_file} and {second.label_file} disagree about {difference}. "
-            "Correct one, or leave it out of the data."
+        same_file = first.label_file == second.label_file
+        who = (
+            f"Two labels in {first.label_file}"
+            if same_file
+            else f"{first.label_file} and {second.label_file}"
         )
+        super().__init__(f"{who} disagree about {difference}. Correct or remove one.")
 
 
-def merge(first: Entry, second: Entry) -> Entry:
+def merge(statements: Sequence[Entry], findings: list[Finding]) -> Entry:
+    return reduce(partial(_merge_two, findings), statements)
+
+
+def _merge_two(findings: list[Finding], first: Entry, second: Entry) -> Entry:
     if {first.presence, second.presence} == {"polyp", "none"}:
         raise ConflictError(first, second, "whether there is a polyp")
-    if first.lesions and second.lesions and not _same_boxes(first, second):
-        raise ConflictError(first, second, "the boxes")
     # The sort is stable, so of two equally detailed labels the first source's is kept.
     kept, other = sorted((first, second), key=_detail, reverse=True)
+    if other.lesions and (gap_px := _widest_gap_px(kept, other)) > ROUNDING_PX:
+        message = (
+            f"A box in {other.label_file} is {gap_px:.0f} px off that in {kept.label_file}, "
+            "which is used."
+        )
+        findings.append(Finding("boxes-differ", str(kept.file), message, "repaired"))
     added: dict[str, Any] = {"mask_kind": other.mask_kind} if kept.mask is None else {}
     for name in _SINGLE_VALUED:
         ours, theirs = getattr(kept, name), getattr(other, name)
@@ -51,17 +67,22 @@ def _detail(entry: Entry) -> tuple[bool, ...]:
     )
 
 
-def _same_boxes(first: Entry, second: Entry) -> bool:
+def _widest_gap_px(first: Entry, second: Entry) -> float:
+    """Raises unless the boxes pair up, each with a twin that is all but the same."""
     size_wh = first.stated_size_wh or second.stated_size_wh
     if size_wh is None and "fractions" in (first.coordinates, second.coordinates):
         size_wh = _header_size_wh(first)
     unmatched = _pixel_boxes(second, size_wh)
+    if len(unmatched) != len(first.lesions):
+        raise ConflictError(first, second, "the number of boxes")
+    gaps = []
     for box in _pixel_boxes(first, size_wh):
-        twin = next((other for other in unmatched if _gap(box, other) <= TOLERANCE_PX), None)
-        if twin is None:
-            return False
+        gap, twin = min((_gap(box, other), other) for other in unmatched)
+        if gap > max(ROUNDING_PX, SAME_BOX_SHARE * min(box[2] - box[0], box[3] - box[1])):
+            raise ConflictError(first, second, "where a box is")
         unmatched.remove(twin)
-    return not unmatched
+        gaps.append(gap)
+    return max(gaps)
 
 
 def _gap(first: Box, second: Box) -> float:

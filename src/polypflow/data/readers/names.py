@@ -33,7 +33,7 @@ _PRESENCE: tuple[tuple[Presence, re.Pattern[str]], ...] = (
     ("none", re.compile(rf".*\b(?:no|non|not|without) ?(?:an? )?(?:{_POLYP})\b.*")),
     ("none", re.compile(rf"(?:{_POLYP}) ?(?:free|absent|negative)|none|absent|background")),
     ("none", re.compile(r"(?:\d+ )?(?:normal|healthy)(?: (?:cecum|caecum|colon|mucosa))?")),
-    ("none", re.compile(r"neg(?:atives?)?(?: only)?")),
+    ("none", re.compile(r"neg(?:atives?)?(?: only)?|sundatabase negative.*")),
     ("unknown", re.compile(r".*\b(?:no|not|without|ignored?)\b.*")),
     ("polyp", re.compile(rf".*\b(?:{_POLYP}|{_DIAGNOSIS})\b.*|pos(?:itives?)?(?: only)?|present")),
 )

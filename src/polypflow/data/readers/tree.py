@@ -36,7 +36,7 @@ class Folder:
         return place_of(self.parts)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class File:
     folder: Folder
     name: str
