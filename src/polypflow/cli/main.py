@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from polypflow.cli.validate import validate
 from polypflow.errors import PolypflowError
 
 app = typer.Typer(
@@ -13,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(validate)
 
 
 def main() -> None:

@@ -1,0 +1,50 @@
+"""Stored split assignments: numbered pages in the artifact store that are only ever added."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+from polypflow.data.manifest import Split
+from polypflow.errors import InputError
+from polypflow.store.artifacts import open_store
+from polypflow.workspace import Workspace
+
+
+class SplitLedger:
+    """Patients and contents appear in it as keyed pseudonyms."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._store = open_store(workspace.artifacts)
+        self._splits: dict[str, Split] = {}
+        pages = list(self._store.list("splits"))
+        self._page_count = len(pages)
+        for key in pages:
+            page = json.loads(self._store.read(key))
+            if page["key_check"] != self._key_check():
+                raise InputError(
+                    f"The splits in {workspace.artifacts} were stored with another pseudonym key. "
+                    f"Copy pseudonym.key from the workspace that stored them to {workspace.root}."
+                )
+            self._splits |= page["splits"]
+
+    def splits_of(self, names: Iterable[str]) -> set[Split]:
+        if not self._splits:
+            return set()
+        pseudonyms = map(self._workspace.pseudonym, names)
+        return {self._splits[one] for one in pseudonyms if one in self._splits}
+
+    def add(self, splits: Mapping[str, Split]) -> bool:
+        """Store those that are new. False if another run added a page since this one was read."""
+        keyed = {self._workspace.pseudonym(name): split for name, split in splits.items()}
+        new = {key: split for key, split in keyed.items() if key not in self._splits}
+        if not new:
+            return True
+        page = json.dumps({"key_check": self._key_check(), "splits": new}, sort_keys=True)
+        try:
+            self._store.create(f"splits/{self._page_count + 1:06}.json", page.encode())
+        except FileExistsError:
+            return False
+        return True
+
+    def _key_check(self) -> str:
+        return self._workspace.pseudonym("split ledger")
