@@ -13,13 +13,14 @@ from polypflow.data.field_of_view import crop_view
 from polypflow.data.images import Picture
 from polypflow.data.manifest import Box
 
-MIN_CORRELATION = 0.85
+MIN_CORRELATION = 0.8
 
 _LENGTH = 128
 _SIDE = 32
 _MARGIN = 0.12  # of the view, on each side: corners, text and insets are the same for all patients
 _MIN_BRIGHTNESS = 20
-_MIN_DETAIL = 1.0
+_MIN_DETAIL = 0.5  # grey levels; frames with the lens on the wall stay below it
+_TISSUE_CONTRAST = 8
 _RADIUS = np.hypot(*np.indices((_SIDE, _SIDE))).ravel()
 _BAND = np.argsort(_RADIUS, kind="stable")[6 : 6 + _LENGTH]  # the very lowest are only lighting
 _ORDERINGS = 48
@@ -37,12 +38,16 @@ def picture_fingerprint(picture: Picture, view_xyxy: Box) -> bytes:
     dx, dy = _MARGIN * (x2 - x1), _MARGIN * (y2 - y1)
     middle = crop_view(picture, (x1 + dx, y1 + dy, x2 - dx, y2 - dy), 2 * _SIDE)
     grey = cv2.resize(cv2.cvtColor(middle, cv2.COLOR_RGB2GRAY).astype(np.float32), (_SIDE, _SIDE))
-    spectrum = cv2.dct(grey).ravel()[_BAND]
-    if grey.mean() < _MIN_BRIGHTNESS or np.median(np.abs(spectrum)) < _MIN_DETAIL:
+    # Medians, so that a banner or an inset does not pass for detail.
+    if (
+        np.median(grey) < _MIN_BRIGHTNESS
+        or np.median(np.abs(grey - _blur(grey, 0.7))) < _MIN_DETAIL
+    ):
         return b""
-    # Even out the frequencies and tame the largest, or one strong edge would decide alone.
-    spectrum = spectrum * _RADIUS[_BAND] ** 1.5
-    spectrum = np.sign(spectrum) * np.sqrt(np.abs(spectrum))
+    # Tissue counts most. The hard edges of insets and banners, which patients share, are muted.
+    texture = grey - _blur(grey, 2)
+    texture /= _blur(texture**2, 1.5) + _TISSUE_CONTRAST**2
+    spectrum = cv2.dct(texture).ravel()[_BAND] * np.sqrt(_RADIUS[_BAND])
     return np.rint(spectrum * (127 / np.abs(spectrum).max())).astype(np.int8).tobytes()
 
 
@@ -101,6 +106,10 @@ def find_matches(queries: Sequence[bytes], known: Sequence[bytes]) -> np.ndarray
     return np.array([one in found for one in queries])
 
 
+def _blur(grey: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(grey, (0, 0), sigma)
+
+
 def _distinct(fingerprints: Sequence[bytes]) -> list[bytes]:
     """Sorted, so that the order in which files were listed cannot change a result."""
     return sorted(set(fingerprints) - {b""})
@@ -139,7 +148,7 @@ def _alike_pairs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Those of the (M,) index pairs that are alike. Counting unequal signs rules out most."""
     unequal = sum(np.bitwise_count(word[first] ^ word[second]) for word in signs)
-    close = unequal <= _LENGTH // 4
+    close = unequal <= _LENGTH // 3
     first, second = first[close], second[close]
     alike = np.einsum("ij,ij->i", vectors[first], vectors[second]) >= MIN_CORRELATION
     return first[alike], second[alike]

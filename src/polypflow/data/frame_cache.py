@@ -48,7 +48,7 @@ class FrameCache:
             np.savez(draft, rgb=picture.rgb, geometry=geometry)
 
     def make_room(self, wanted_bytes: int, keep: Collection[Path]) -> int:
-        """Drop the oldest other frames until the wanted bytes fit. Returns how many may be added."""
+        """Drop the oldest other frames until the wanted bytes fit; return the bytes now free."""
         self.folder.mkdir(parents=True, exist_ok=True)
         held: dict[Path, os.stat_result] = {}
         for path in self.folder.glob("*/*.npz"):

@@ -37,7 +37,10 @@ def load_pictures(
     if store:
         _extract(frames, store)
     for media, run in groupby(samples, key=lambda sample: sample.media):
-        yield from _stills(run, min_side) if media == "image" else _frames(run, min_side, store)
+        if media == "image":
+            yield from _stills(run, min_side)
+        else:
+            yield from _frames(run, min_side, store)
 
 
 def _stills(samples: Iterable[Sample], min_side: int | None) -> Iterator[Picture]:
@@ -87,8 +90,8 @@ def _extract(frames: Sequence[Sample], store: FrameCache) -> None:
     fitting = missing[: sum(total <= room for total in totals)]
     if len(fitting) < len(missing):
         progress.say(
-            f"{len(missing) - len(fitting):,} video frames do not fit the cache and will be decoded "
-            "each time. Free some disk or raise POLYPFLOW_FRAME_CACHE_GB."
+            f"{len(missing) - len(fitting):,} video frames do not fit the cache and will be "
+            "decoded each time. Free some disk or raise POLYPFLOW_FRAME_CACHE_GB."
         )
     started = time.monotonic()
     pictures = progress.track(
