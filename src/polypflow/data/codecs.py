@@ -6,6 +6,7 @@ missing. OpenCV takes TIFF and 16-bit PNG, whose depth Pillow would drop.
 
 import io
 import struct
+import warnings
 from typing import NamedTuple
 
 import cv2
@@ -28,7 +29,8 @@ _WIDTH, _HEIGHT, _PHOTOMETRIC, _ORIENTATION, _SAMPLES = 256, 257, 262, 274, 277
 _END_OF_JPEG = b"\xff\xd9"
 _DECODER_ERRORS = (OSError, SyntaxError, ValueError, LookupError, EOFError, struct.error, cv2.error)
 
-# libtiff remarks on every private tag. Real failures still reach us, and we raise them.
+# Both remark on odd metadata without naming the file. Real failures still reach us.
+warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
@@ -57,6 +59,8 @@ def decode_channels(
                 return _decode_opened(
                     opener(io.BytesIO(content)), content, name, min_side, grey_jpeg
                 )
+    except Image.DecompressionBombError as error:  # WebP checks before we can
+        raise _too_large(f"{name} is") from error
     except _DECODER_ERRORS as error:
         raise InputError(f"{name} is cut off or damaged. Copy or export it again.") from error
     if has_dicom_signature(content):
@@ -71,10 +75,13 @@ def decode_channels(
 
 def check_size(width: int, height: int, name: str) -> None:
     if width * height > MAX_PIXELS:
-        raise LimitError(
-            f"{name} is {width} x {height} pixels, past the limit of "
-            f"{MAX_PIXELS // 10**6} megapixels. Scale it down."
-        )
+        raise _too_large(f"{name} is {width} x {height} pixels,")
+
+
+def _too_large(subject: str) -> LimitError:
+    return LimitError(
+        f"{subject} past the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down."
+    )
 
 
 def to_rgb(pixels: np.ndarray) -> np.ndarray:
@@ -135,7 +142,7 @@ def _decode_jpeg(
 def _to_array(image: Image.Image) -> np.ndarray:
     if image.mode == "RGB":
         # Pillow holds four bytes a pixel. Decoding into our own array saves a slow repacking.
-        rgba = np.empty((image.height, image.width, 4), np.uint8)
+        rgba = np.zeros((image.height, image.width, 4), np.uint8)
         image.im = memory = Image.frombuffer("RGBX", image.size, rgba, "raw", "RGBX", 0, 1).im
         image.load()
         if image.im is memory:
