@@ -5,9 +5,10 @@ import datetime
 import io
 import math
 import re
+import unicodedata
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -45,6 +46,7 @@ class Row:
     path: Path
     line: int
     cells: dict[str, str]
+    delimiter: str = ""
 
     def __getitem__(self, column: str) -> str:
         """The trimmed cell; empty where it is blank or `N/A`, or the table lacks the column."""
@@ -55,14 +57,19 @@ class Row:
 
     def number(self, column: str) -> float:
         text = self[column]
-        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
-            raise self.error(f"{column} {text!r} is ambiguous. Write it without the comma.")
+        # Spreadsheets that separate cells by semicolons write a thousand as 1.000.
+        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) or (
+            self.delimiter == ";" and re.fullmatch(r"-?[1-9]\.\d{3}", text)
+        ):
+            raise self.error(
+                f"{column} {text!r} is ambiguous. Drop the thousands mark, or round to two decimals."
+            )
         try:
             if math.isfinite(value := float(text.replace(",", "."))):
                 return value
         except ValueError:
             pass
-        raise self.error(f"{column} is {text!r}. Write a number.")
+        raise self.error(f"{column} is {repr(text) if text else 'empty'}. Write a number.")
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,11 @@ class Table:
 
 def yes_or_no(text: str) -> bool | None:
     return _YES_NO.get(text.casefold())
+
+
+def tidy(text: str) -> str:
+    """Trimmed, and with accents in one form, since macOS writes them as separate characters."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def read_text(path: Path | str, max_bytes: int = MAX_TEXT_BYTES) -> str:
@@ -115,6 +127,7 @@ class _Header:
     line: int
     cells: list[str]
     positions: dict[str, int]
+    delimiter: str = ""
 
     @property
     def fit(self) -> tuple[int, int]:
@@ -154,7 +167,9 @@ def _text_lines(path: Path, columns: Columns) -> tuple[_Header, Iterable[_Line]]
         if delimiter == "," or delimiter in start
     }
     delimiter = max(headers, key=lambda delimiter: headers[delimiter].fit)
-    return headers[delimiter], _split(path, text, delimiter, strict=True)
+    return replace(headers[delimiter], delimiter=delimiter), _split(
+        path, text, delimiter, strict=True
+    )
 
 
 def _split(path: Path, text: str, delimiter: str, *, strict: bool) -> Iterator[_Line]:
@@ -164,7 +179,7 @@ def _split(path: Path, text: str, delimiter: str, *, strict: bool) -> Iterator[_
     line = 1
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            yield line, [*map(tidy, cells)]
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: {error}. Check its quotation marks.") from error
@@ -210,7 +225,7 @@ def _cell_text(value: object) -> str:
         return str(int(value))
     if isinstance(value, datetime.date):
         return value.isoformat()
-    return str(value).strip()
+    return tidy(str(value))
 
 
 def _rows(path: Path, header: _Header, lines: Iterable[_Line]) -> Iterator[Row]:
@@ -226,7 +241,7 @@ def _rows(path: Path, header: _Header, lines: Iterable[_Line]) -> Iterator[Row]:
             for name, position in header.positions.items()
             if position < len(cells) and cells[position].casefold() not in _PLACEHOLDERS
         }
-        row = Row(path, line, known)
+        row = Row(path, line, known, header.delimiter)
         if any(cells[len(headings) :]):
             raise row.error("it has more cells than the header. Quote cells that hold a separator.")
         if any(known.values()):

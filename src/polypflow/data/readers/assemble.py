@@ -43,23 +43,31 @@ def assemble(sources: Sequence[Source], patient_pattern: re.Pattern[str] | None)
         for label in labelled:
             entry = _in_setting(label, dossier, setting, patient)
             reading.entries.append(entry)
-            if label.presence == "polyp" and (dossier.polyp_free or setting.presence == "none"):
-                message = (
-                    f"It lies among the polyp-free data, but {label.label_file} gives it a polyp. "
-                    "Move it, or correct the label."
-                )
-                reading.findings.append(Finding("negative-with-polyp", path, message))
+            if entry.presence == "polyp" and (dossier.polyp_free or setting.presence == "none"):
+                reading.findings.append(_negative_with_polyp(entry))
             elif entry.presence == "unknown" and entry.mask is None and path not in faulty:
-                message = (
-                    "It has no label. Add one or, if it is polyp-free, pass it as --negatives."
-                )
-                reading.findings.append(Finding("missing-label", path, message, "left out"))
+                reading.findings.append(_missing_label(entry))
         if dossier.polyp_free:
             layouts["polyp-free data"] = None
         elif setting.presence != "unknown":
             layouts["class folders"] = None
     reading.layouts = list(layouts)
     return reading
+
+
+def _negative_with_polyp(entry: Entry) -> Finding:
+    message = (
+        f"It lies among the polyp-free data, but {entry.label_file} gives it a polyp. "
+        "Move it, or correct the label."
+    )
+    return Finding("negative-with-polyp", str(entry.file), message)
+
+
+def _missing_label(entry: Entry) -> Finding:
+    message = "It has no label. Add one or, if it is polyp-free, pass it as --negatives."
+    if entry.diagnosis:
+        message = f"{entry.diagnosis!r} does not say if there is a polyp. Add a `polyp` column."
+    return Finding("missing-label", str(entry.file), message, "left out")
 
 
 def _collect(sources: Sequence[Source]) -> list[_Dossier]:
@@ -155,11 +163,9 @@ def _patient(
     if pattern is None or entry.patient:
         return None
     name = "/".join((*picture.folder.parts, picture.name))
-    match = pattern.search(name)
-    if match and (
-        patient := match["patient" if "patient" in pattern.groupindex else min(1, pattern.groups)]
-    ):
-        return patient
+    group = pattern.groupindex.get("patient", min(1, pattern.groups))
+    if (match := pattern.search(name)) and match[group]:
+        return match[group]
     message = f"The patient pattern does not match {name}, so it has no patient."
     reading.findings.append(Finding("no-patient", picture.path, message, "noted"))
     return None

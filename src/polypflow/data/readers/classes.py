@@ -16,8 +16,11 @@ def keep_polyps(source: Source) -> None:
         for lesion in statement.entry.lesions:
             if lesion.category:
                 uses[lesion.category].append(statement)
-    others = {name for name in uses if names.is_other_object(name)}
-    unclear = [name for name in uses if name not in others and names.presence_of(name) != "polyp"]
+    polyps = {name for name in uses if names.presence_of(name) == "polyp"}
+    objects = {name for name in uses if names.is_other_object(name)}
+    others = objects - polyps
+    # A name may say neither, or both, like `polyp snare`.
+    unclear = [name for name in uses if (name in polyps) == (name in objects)]
     has_polyp_class = any(
         names.presence_of(name) == "polyp" for name in (*uses, *source.declared_classes)
     )
@@ -33,7 +36,7 @@ def keep_polyps(source: Source) -> None:
         has_polyp_class = True
     for name in unclear:
         message = (
-            f"Is the class {name!r} a polyp? Put `polyp` or `ignore` in its name "
+            f"Is the class {name!r} a polyp? Name it `polyp`, or put `ignore` in its name "
             "(for YOLO, under `names` in data.yaml)."
         )
         report("unclear-class", name, message, "error")

@@ -6,20 +6,20 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, FiniteFloat, TypeAdapter
 
 from polypflow.data.manifest import Lesion
-from polypflow.data.readers.documents import conform
+from polypflow.data.readers.documents import Name, conform
 from polypflow.data.readers.shapes import box_around
 from polypflow.data.readers.source import Source, label_error
 from polypflow.data.readers.tree import File
 
 LAYOUT = "COCO"
 
-# Tools write 7, 7.0 or "7", and not always the same way in both lists.
-_Id = Annotated[
-    str,
-    BeforeValidator(
-        lambda id: f"{id:.0f}" if type(id) is float else str(id) if type(id) is int else id
-    ),
-]
+
+def _id_as_text(value: object) -> object:
+    """Tools write 7, 7.0 or "7", and not always the same way in both lists."""
+    return str(value).removesuffix(".0") if isinstance(value, int | float) else value
+
+
+_Id = Annotated[str, BeforeValidator(_id_as_text)]
 
 
 class _Image(BaseModel):
@@ -39,7 +39,7 @@ class _Annotation(BaseModel):
 
 class _Category(BaseModel):
     id: _Id
-    name: str
+    name: Name
 
 
 class _Info(BaseModel):
@@ -109,7 +109,7 @@ def _lesions_by_image(file: File, coco: _Coco) -> dict[str, list[Lesion]]:
             raise label_error(file, f"{where}: write its bbox as [x, y, width, height].")
         # One piece of a lesion would not span its box.
         outline = tuple(polygons[0]) if len(polygons) == 1 else ()
-        category = classes.get(annotation.category_id, annotation.category_id)
+        category = classes.get(annotation.category_id) or annotation.category_id
         lesions[annotation.image_id].append(Lesion(box, outline, category))
     return lesions
 

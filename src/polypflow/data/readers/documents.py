@@ -1,22 +1,23 @@
 """Text, JSON, YAML and XML files, parsed within limits and with errors that name the line."""
 
 import json
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 from xml.etree.ElementTree import Element, ParseError
 
 import yaml
 from defusedxml import DefusedXmlException, ElementTree
-from pydantic import TypeAdapter, ValidationError
+from pydantic import AfterValidator, TypeAdapter, ValidationError
 
 from polypflow.data.readers.source import label_error
 from polypflow.data.readers.tree import File
-from polypflow.data.tables import read_text
+from polypflow.data.tables import read_text, tidy
 
 MAX_YAML_BYTES = 2**20
 MAX_YAML_ALIASES = 20
 MAX_XML_BYTES = 2**26
 
 Shape = TypeVar("Shape")
+Name = Annotated[str, AfterValidator(tidy)]
 
 
 def read_lines(file: File) -> list[tuple[int, str]]:

@@ -12,7 +12,7 @@ from polypflow.data.readers.documents import load_json
 from polypflow.data.readers.label_tables import read_label_table
 from polypflow.data.readers.masks import read_masks
 from polypflow.data.readers.source import Source
-from polypflow.data.readers.text_labels import read_text_labels
+from polypflow.data.readers.text_labels import distrust_empty_files, read_text_labels
 from polypflow.data.readers.tree import File
 from polypflow.data.readers.voc import read_voc
 from polypflow.data.tables import TABLE_SUFFIXES
@@ -39,6 +39,7 @@ def read_labels(source: Source) -> None:
                 _read_json(source, file)
             elif file.suffix in TABLE_SUFFIXES:
                 read_label_table(source, file)
+    distrust_empty_files(source)
     keep_polyps(source)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, FiniteFloat, TypeAdapter
 
 from polypflow.data.manifest import Lesion
-from polypflow.data.readers.documents import conform
+from polypflow.data.readers.documents import Name, conform
 from polypflow.data.readers.source import Source
 from polypflow.data.readers.tree import File
 
@@ -14,7 +14,7 @@ LAYOUT = "video with boxes"
 
 class _Box(BaseModel):
     bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
-    label: str | None = None
+    label: Name | None = None
 
 
 class _Clip(BaseModel):
@@ -37,5 +37,5 @@ def read_frame_boxes(source: Source, file: File, document: dict[str, Any]) -> No
         size_wh = clip.width, clip.height
         for frame, boxes in enumerate(clip.frames):
             if boxes is not None:
-                lesions = [Lesion(box.bbox, category=box.label) for box in boxes]
+                lesions = [Lesion(box.bbox, category=box.label or None) for box in boxes]
                 source.mark(LAYOUT, video, file, lesions, frame=frame, stated_size_wh=size_wh)

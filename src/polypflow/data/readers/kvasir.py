@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, FiniteFloat, TypeAdapter
 
 from polypflow.data.manifest import Lesion
-from polypflow.data.readers.documents import conform
+from polypflow.data.readers.documents import Name, conform
 from polypflow.data.readers.source import Source
 from polypflow.data.readers.tree import File
 
@@ -13,7 +13,7 @@ LAYOUT = "Kvasir-SEG"
 
 
 class _Box(BaseModel):
-    label: str | None = None
+    label: Name | None = None
     xmin: FiniteFloat
     ymin: FiniteFloat
     xmax: FiniteFloat
@@ -37,7 +37,7 @@ def read_kvasir(source: Source, file: File, document: dict[str, Any]) -> None:
     for name, image in conform(file, document, _IMAGES, LAYOUT).items():
         if picture := source.picture_named(name, file):
             lesions = [
-                Lesion((box.xmin, box.ymin, box.xmax, box.ymax), category=box.label)
+                Lesion((box.xmin, box.ymin, box.xmax, box.ymax), category=box.label or None)
                 for box in image.bbox
             ]
             source.mark(LAYOUT, picture, file, lesions, stated_size_wh=(image.width, image.height))

@@ -63,6 +63,7 @@ def read_label_table(source: Source, file: File) -> None:
 
 
 def _read_files(source: Source, file: File, table: Table) -> None:
+    _unify_spellings(table.rows)
     rows_by_name: dict[str, list[Row]] = defaultdict(list)
     for row in table.rows:
         if not row["file"]:
@@ -71,6 +72,15 @@ def _read_files(source: Source, file: File, table: Table) -> None:
     for name, rows in rows_by_name.items():
         if picture := source.picture_named(name, file, within=rows[0]["sequence"]):
             _state_rows(source, "table", picture, file, rows)
+
+
+def _unify_spellings(rows: list[Row]) -> None:
+    """`P01` and `p01` are one patient, who must not end up in two splits."""
+    for column in (*_IDS, "lesion", "label", "diagnosis"):
+        first_spelling: dict[str, str] = {}
+        for row in rows:
+            if text := row[column]:
+                row.cells[column] = first_spelling.setdefault(text.casefold(), text)
 
 
 def _state_rows(source: Source, layout: str, picture: File, file: File, rows: list[Row]) -> None:

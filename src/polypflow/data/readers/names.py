@@ -25,8 +25,9 @@ _MASK_ENDING = re.compile(r"[_ .-](?:mask|gt|seg|segmentation)$", re.IGNORECASE)
 
 _POLYP = r"polyps?|polyposis|lesions?|tumou?rs?"
 _DIAGNOSIS = (
-    r"(?:non ?)?(?:adenoma(?:s|tous)?|neoplas(?:tic|ia|m))|hyperplas(?:tic|ia)|serrated"
+    r"(?:non ?)?(?:adenoma(?:s|tous)?|neoplas(?:tic|ia|m))|hyperplas(?:t?ic|ia)|serrated"
     r"|tubular|(?:tubulo ?)?villous|(?:adeno ?)?carcinoma|cancer|ssl|ssa|ssp|tsa"
+    r"|benign|(?:pre ?)?malignant"
 )
 _PRESENCE: tuple[tuple[Presence, re.Pattern[str]], ...] = (
     ("unknown", re.compile(r".*\b(?:and|or|vs|possible|suspected|unknown|uncertain)\b.*")),

@@ -1,8 +1,10 @@
 """From DATA paths to entries: list each, read its labels, and merge the results."""
 
+import gc
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from polypflow.data.entries import Reading
@@ -16,6 +18,19 @@ from polypflow.data.readers.yolo import files_named_by
 from polypflow.errors import InputError
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """The collector would walk the growing heap again and again, and find nothing to free."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def read_sources(
     data: Sequence[Path],
     negatives: Sequence[Path] = (),

@@ -48,6 +48,14 @@ def read_text_labels(source: Source, file: File, yolo: YoloSet) -> None:
             )
 
 
+def distrust_empty_files(source: Source) -> None:
+    """LDPolypVideo writes 0 for no polyp, so there an empty file is a failed export."""
+    folders = {one.label_file.folder for one in source.statements if one.layout == "LDPolypVideo"}
+    source.statements = [
+        one for one in source.statements if one.layout or one.label_file.folder not in folders
+    ]
+
+
 def _looks_like_boxes(file: File, lines: _Lines) -> bool:
     texts = [text for _, text in lines[:2]]
     if not texts:

@@ -7,6 +7,7 @@ from polypflow.data.readers.documents import load_xml
 from polypflow.data.readers.shapes import box_of, numbers
 from polypflow.data.readers.source import Source, label_error
 from polypflow.data.readers.tree import File
+from polypflow.data.tables import tidy
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
@@ -38,4 +39,4 @@ def _lesion(file: File, element: Element) -> Lesion:
 
 
 def _text(element: Element, path: str) -> str:
-    return element.findtext(path, "").strip()
+    return tidy(element.findtext(path, ""))
