@@ -96,6 +96,14 @@ def test_a_workbook_is_read_from_the_sheet_with_the_columns(tmp_path):
     assert [row.line for row in read_table(path, COLUMNS).rows] == [4, 5]
 
 
+def test_a_cell_merged_down_several_rows_belongs_to_each(tmp_path):
+    path = workbook(tmp_path, data=[["image", "patient"], ["a", "P1"], ["b"], ["c"]])
+    book = openpyxl.load_workbook(path)
+    book["data"].merge_cells("B2:B3")
+    book.save(path)
+    assert cells(path) == [("a", "P1"), ("b", "P1"), ("c", "")]
+
+
 def test_doubtful_and_broken_workbooks_are_refused(tmp_path):
     with pytest.raises(InputError, match="sheets old, new"):
         cells(workbook(tmp_path, old=[["image"], ["a"]], new=[["image"], ["b"]]))

@@ -1,23 +1,20 @@
 """CSV, TSV and Excel tables as people save them, with every cell as text."""
 
 import csv
-import datetime
 import io
 import math
+import os
 import re
 import unicodedata
-import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook
-
+from polypflow.data.workbooks import WORKBOOK_SUFFIXES, read_sheets
 from polypflow.errors import InputError, LimitError
 
-WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
 TABLE_SUFFIXES = frozenset({".csv", ".tsv"}) | WORKBOOK_SUFFIXES
 MAX_TEXT_BYTES = 2**30
 MAX_HEADER_LINE = 30
@@ -62,7 +59,7 @@ class Row:
             self.delimiter == ";" and re.fullmatch(r"-?[1-9]\.\d{3}", text)
         ):
             raise self.error(
-                f"{column} {text!r} is ambiguous. Drop the thousands mark, or round to two decimals."
+                f"{column} {text!r} is ambiguous. Drop the thousands mark, or round it."
             )
         try:
             if math.isfinite(value := float(text.replace(",", "."))):
@@ -93,9 +90,8 @@ def read_text(path: Path | str, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """A UTF-8 file, with or without a byte-order mark, with its line ends as newlines."""
     try:
         with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123 (a Path a label is slow)
-            if file.buffer.seek(0, io.SEEK_END) > max_bytes:
+            if os.fstat(file.fileno()).st_size > max_bytes:
                 raise LimitError(f"{path} is over {max_bytes >> 20} MiB. Split it up.")
-            file.seek(0)
             text = file.read()
     except UnicodeDecodeError:
         text = "\0"
@@ -186,7 +182,10 @@ def _split(path: Path, text: str, delimiter: str, *, strict: bool) -> Iterator[_
 
 
 def _workbook_lines(path: Path, columns: Columns) -> tuple[_Header, Iterable[_Line]]:
-    sheets = _read_sheets(path)
+    sheets = {
+        name: [(line, [*map(tidy, cells)]) for line, cells in enumerate(rows, start=1)]
+        for name, rows in read_sheets(path).items()
+    }
     headers = {name: _find_header(lines, columns) for name, lines in sheets.items()}
     best = max(headers, key=lambda name: headers[name].fit)
     alike = [
@@ -197,35 +196,6 @@ def _workbook_lines(path: Path, columns: Columns) -> tuple[_Header, Iterable[_Li
             f"{path} has the same columns on the sheets {', '.join(alike)}. Keep one sheet of them."
         )
     return headers[best], sheets[best]
-
-
-def _read_sheets(path: Path) -> dict[str, list[_Line]]:
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_TEXT_BYTES:
-                    raise LimitError(
-                        f"{path} unpacks to over {MAX_TEXT_BYTES >> 20} MiB. Split it up."
-                    )
-        with CalamineWorkbook.from_path(path) as workbook:
-            sheets = {
-                name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                for name in workbook.sheet_names
-            }
-    except (CalamineError, OSError, zipfile.BadZipFile) as error:
-        raise InputError(f"Cannot open {path}: {error}. Save it again as xlsx or CSV.") from error
-    return {
-        name: [(line, [*map(_cell_text, cells)]) for line, cells in enumerate(rows, start=1)]
-        for name, rows in sheets.items()
-    }
-
-
-def _cell_text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, datetime.date):
-        return value.isoformat()
-    return tidy(str(value))
 
 
 def _rows(path: Path, header: _Header, lines: Iterable[_Line]) -> Iterator[Row]:

@@ -301,3 +301,15 @@ def test_voc_keeps_the_lesions_id_and_the_stated_size(tree):
     (entry,) = read_sources([tree("a.jpg", labels={"a.xml": voc(BOXES[:1])})]).entries
     assert entry.lesions == (Lesion(BOXES[0], category="lesion", lesion_id="L1"),)
     assert entry.stated_size_wh == (WIDTH, HEIGHT)
+
+
+@pytest.mark.parametrize(
+    ("video", "table"),
+    [
+        ("v.mp4", "frame,x1,y1,x2,y2\n4,1,2,3,4"),
+        ("v.dcm", "file,frame,x1,y1,x2,y2\nv.dcm,4,1,2,3,4"),
+    ],
+)
+def test_a_table_gives_boxes_on_a_videos_frames(tree, video, table):
+    (entry,) = read_sources([tree(video, labels={"v.csv": table})]).entries
+    assert (entry.frame, entry.sequence, pixel_boxes(entry)) == (4, "v", [(1, 2, 3, 4)])

@@ -176,7 +176,12 @@ def test_a_lone_train_folder_is_no_split(tree):
 
 def test_order_is_natural_and_clutter_is_skipped(tree):
     clutter = ["._a.jpg", ".git/a.jpg", "__MACOSX/a.jpg", "Thumbs.db", "~$t.xlsx"]
-    workspace = ["state/pseudonym.key", "state/cache/a.jpg", "polypflow-workspace/a.jpg"]
+    workspace = [
+        "used/pseudonym.key",
+        "used/mlflow/a.jpg",
+        "new/cache/a.jpg",
+        "polypflow-workspace/a.jpg",
+    ]
     root = tree("img10.jpg", "img2.jpg", "IMG3.PNG", *clutter, *workspace)
     (root / "loop").symlink_to(root)
     (root / "1.2.840.5").write_bytes(bytes(128) + b"DICM")
@@ -200,7 +205,7 @@ def test_patients_come_from_a_pattern_over_the_path(tree, pattern):
 
 def test_a_table_alone_brings_only_the_files_that_it_names(tree):
     root = tree("x/a.jpg", "x/b.jpg", "x/c.jpg", labels={"t.csv": "file,polyp\nx/b.jpg,1\nc.jpg,0"})
-    reading = read_sources([root / "t.csv"])
+    reading = read_sources([root / "t.csv"], untrusted=[root / "t.csv"])
     assert column(reading, "file") == [root / "x/b.jpg", root / "x/c.jpg"]
     assert set(column(reading, "root")) == {root / "t.csv"}
 
@@ -221,7 +226,7 @@ def test_untrusted_labels_cannot_reach_outside_their_root(tree, pointer):
         return {file.name for file in column(read_sources([root], **options), "file")}
 
     assert names() == {"a.jpg", "b.jpg"}
-    assert names(untrusted=[outside.parents[1] / "my data"]) == {"a.jpg"}
+    assert names(untrusted=[root]) == {"a.jpg"}
 
 
 @pytest.mark.parametrize(

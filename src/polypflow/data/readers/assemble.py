@@ -140,18 +140,20 @@ def _merged(dossier: _Dossier, findings: list[Finding]) -> Iterator[Entry]:
 def _in_setting(
     entry: Entry, dossier: _Dossier, setting: folders.Setting, patient: str | None
 ) -> Entry:
-    presence = entry.presence
+    picture, presence = dossier.picture, entry.presence
     if presence == "unknown" and (dossier.polyp_free or setting.presence == "none"):
         presence = "none"
     elif presence == "unknown" and entry.mask is None:
         presence = setting.presence
+    # Only labelled frames show that a DICOM file is a video.
+    clip = None if entry.frame is None else "/".join((*picture.folder.place, picture.stem))
     return replace(
         entry,
-        root=dossier.picture.folder.root,
+        root=picture.folder.root,
         presence=presence,
         diagnosis=entry.diagnosis or (setting.diagnosis if presence != "none" else None),
         patient=entry.patient or patient,
-        sequence=entry.sequence or dossier.sequence,
+        sequence=entry.sequence or dossier.sequence or clip,
         centre=entry.centre or setting.centre,
         split=entry.split or dossier.split,
     )

@@ -1,4 +1,4 @@
-"""Tables: of files with their labels and ids, or of one image's boxes."""
+"""Tables: of files with their labels and ids, or of one image's or video's boxes."""
 
 from collections import defaultdict
 from typing import Any
@@ -27,7 +27,7 @@ COLUMNS = {
     "polyp": ("has polyp", "is polyp", "polyp present", "presence"),
     "label": ("class", "class name", "category", "finding"),
     "diagnosis": ("histology", "pathology", "histopathology"),
-    "patient": ("patient id", "patient number", "patient no", "subject", "subject id"),
+    "patient": ("patient id", "patient number", "patient no", "subject", "subject id", "mrn"),
     "sequence": ("sequence id", "video", "video id", "video name", "case", "case id"),
     "lesion": ("lesion id", "polyp id"),
     "centre": ("center", "centre id", "center id", "hospital"),
@@ -44,8 +44,12 @@ _IDS = ("patient", "sequence", "centre", "light_mode")
 
 
 def read_label_table(source: Source, file: File) -> None:
+    columns = dict(COLUMNS)
+    # In a table of files, `frame_id` may name the file; in a video's own table it never does.
+    if any(picture.suffix in media.VIDEO_SUFFIXES for picture in source.pictures_like(file)):
+        columns["file"] = _FILE_NAMES
     try:
-        table = read_table(file.location, COLUMNS)
+        table = read_table(file.location, columns)
     except MissingColumnError:
         table = Table(file.location, (), [])
     corners = [name for name in _CORNERS if name in table.columns]

@@ -40,13 +40,12 @@ def read_sources(
 ) -> Reading:
     """One entry for each image, video or labelled frame, in natural order.
 
-    Labels in an `untrusted` path reach no file outside it. A bad label file is a finding; a path
-    that is missing or holds nothing readable is an `InputError`.
+    Labels in an `untrusted` path reach nothing outside its folder. A bad label file is a finding;
+    a path that is missing or holds nothing readable is an `InputError`.
     """
     pattern = _compile(patient_pattern)
-    boundaries = [path.resolve() for path in untrusted]
-    sources = [_open(path, boundaries, polyp_free=False) for path in dict.fromkeys(data)]
-    sources += [_open(path, boundaries, polyp_free=True) for path in dict.fromkeys(negatives)]
+    sources = [_open(path, untrusted, polyp_free=False) for path in dict.fromkeys(data)]
+    sources += [_open(path, untrusted, polyp_free=True) for path in dict.fromkeys(negatives)]
     if label_only := [source for source in sources if not source.pictures]:
         lookups = [
             Lookup(
@@ -71,8 +70,8 @@ def _compile(patient_pattern: str | None) -> re.Pattern[str] | None:
         ) from error
 
 
-def _open(root: Path, boundaries: list[Path], *, polyp_free: bool) -> Source:
-    boundary = next((one for one in boundaries if root.resolve().is_relative_to(one)), None)
+def _open(root: Path, untrusted: Collection[Path], *, polyp_free: bool) -> Source:
+    boundary = (root if root.is_dir() else root.parent).resolve() if root in untrusted else None
     path = Path(os.path.abspath(root))  # noqa: PTH100 (links stay as the user sees them)
     if path.is_dir():
         files = list(list_files(Folder(root, str(path), ()), boundary))

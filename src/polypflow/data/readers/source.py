@@ -117,10 +117,9 @@ class Source:
     @cached_property
     def _neighbours(self) -> Lookup | None:
         """A table or JSON file given alone speaks of the pictures in and below its folder."""
-        folder = self.label_files[0].folder
-        if self.root.is_file() and lies_within(folder.path, self.boundary):
-            return Lookup(sort_out(list_files(folder, self.boundary))[0])
-        return None
+        if self.root.is_dir():
+            return None
+        return Lookup(sort_out(list_files(self.label_files[0].folder, self.boundary))[0])
 
     def _on_disk(self, path: str, written: str) -> File | None:
         if not os.path.isfile(path):  # noqa: PTH113

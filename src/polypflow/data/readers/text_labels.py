@@ -11,8 +11,8 @@ from polypflow.data.readers.yolo import YoloSet
 from polypflow.errors import InputError
 
 _Lines = list[tuple[int, str]]
-_SUN_LINE = re.compile(r"(.+?\.(?:jpe?g|png|bmp|tiff?))((?:\s+\S+,\S+)*)", re.IGNORECASE)
-_ENDS_IN_A_BOX = re.compile(r"\S.*(?:\s+-?[\d.]+(?:e-?\d+)?){4}")
+_SUN_LINE = re.compile(r"(.+?\.(?:jpe?g|png|bmp|tiff?))((?:\s+[^\s,]+,\S+)*)", re.IGNORECASE)
+_NUMBER = re.compile(r"-?[\d.]+(?:e[+-]?\d+)?")
 # Polygons overshoot the edge a little, which the checks repair; pixels overshoot it a lot.
 _MAX_FRACTION = 2
 
@@ -57,10 +57,10 @@ def distrust_empty_files(source: Source) -> None:
 
 
 def _looks_like_boxes(file: File, lines: _Lines) -> bool:
-    texts = [text for _, text in lines[:2]]
-    if not texts:
+    fields = [field for _, text in lines[:2] for field in text.split()]
+    if not fields:
         return file.folder.role == "labels"
-    return texts == ["0"] or bool(_ENDS_IN_A_BOX.fullmatch(" ".join(texts)[:200].rstrip(" e-")))
+    return fields == ["0"] or (len(fields) > 4 and all(map(_NUMBER.fullmatch, fields[-4:])))
 
 
 def _polypgen_lesions(file: File, lines: _Lines) -> list[Lesion]:

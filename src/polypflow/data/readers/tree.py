@@ -11,7 +11,7 @@ from polypflow.data.readers import names
 from polypflow.errors import InputError
 
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "@eadir", "polypflow-workspace"}
-_WORKSPACE_MARKS = {"pseudonym.key", ".polypflow-workspace"}
+_WORKSPACE_FOLDERS = {"artifacts", "cache", "reports", "runs", "steps"}
 _DIGITS = re.compile(r"([0-9]+)")
 
 
@@ -81,6 +81,8 @@ def list_files(top: Folder, boundary: Path | None = None) -> Iterator[File]:
         if real in ancestors:
             continue
         file_names, folder_names = _list_folder(folder, boundary)
+        if folder.parts and _is_workspace(file_names, folder_names):
+            continue
         for name in sorted(file_names, key=natural_key):
             yield File.named(folder, name)
         for name in sorted(folder_names, key=natural_key, reverse=True):
@@ -92,14 +94,18 @@ def lies_within(path: Path | str, boundary: Path | None) -> bool:
     return boundary is None or Path(os.path.realpath(path)).is_relative_to(boundary)
 
 
+def _is_workspace(file_names: list[str], folder_names: list[str]) -> bool:
+    """The key is made only when first needed; until then, a workspace's folders give it away."""
+    only_state = "cache" in folder_names and _WORKSPACE_FOLDERS.issuperset(folder_names)
+    return only_state or "pseudonym.key" in file_names
+
+
 def _list_folder(folder: Folder, boundary: Path | None) -> tuple[list[str], list[str]]:
     files: list[str] = []
     folders: list[str] = []
     try:
         with os.scandir(folder.path) as listing:
             for item in listing:
-                if item.name in _WORKSPACE_MARKS and folder.parts:
-                    return [], []
                 if item.name.startswith((".", "~$")) or item.name.casefold() in _CLUTTER:
                     continue
                 if item.is_symlink() and not lies_within(item.path, boundary):
