@@ -83,7 +83,7 @@ def test_thousands_are_searched_with_a_bounded_number_of_comparisons(monkeypatch
     frozen = [prints[0][:-2] + number.to_bytes(2) for number in range(4000)]
     groups = find_duplicates(prints + frozen)
     assert groups == [[0, 3000, *range(6000, 10000)], *([i, i + 3000] for i in range(1, 3000))]
-    assert sum(compared) < 100 * 10000
+    assert sum(compared) < 200 * 10000
     assert find_matches(prints[3000:], prints[:1500]).tolist() == [True] * 1500 + [False] * 1500
 
 

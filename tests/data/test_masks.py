@@ -89,3 +89,9 @@ def test_clinicdb_masks_agree_across_formats(real_data):
     (first,) = lesions_from_mask(native, "binary", size)
     (second,) = lesions_from_mask(real_data / "CVC-ClinicDB/Ground Truth/100.png", "binary", size)
     assert first.box_xyxy == pytest.approx(second.box_xyxy, abs=1)
+
+
+@pytest.mark.parametrize("kind", ["binary", "red-green"])
+def test_an_empty_mask_has_no_lesion(kind, tmp_path):
+    painted(0, 0, 0).save(tmp_path / "m.png")
+    assert lesions_from_mask(tmp_path / "m.png", kind, SIZE) == ()

@@ -7,7 +7,8 @@ missing. OpenCV takes TIFF and 16-bit PNG, whose depth Pillow would drop.
 import io
 import struct
 import warnings
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
@@ -18,7 +19,7 @@ from polypflow.errors import InputError, LimitError
 
 MAX_PIXELS = 64_000_000  # about twice an 8K frame
 
-_OPENERS = {
+_OPENERS: dict[bytes, Callable[[BinaryIO], ImageFile.ImageFile]] = {
     b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
     b"\x89PNG": PngImagePlugin.PngImageFile,
     b"BM": BmpImagePlugin.BmpImageFile,

@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 import av
 import cv2
+import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from polypflow.data.clips import TIME_SLACK_S, Clip, Frame, VideoInfo, reduced_size
@@ -40,6 +41,7 @@ class ContainerClip(Clip):
         self.name, self._file, self._min_side = name, file, min_side
         self._reformatter = VideoReformatter()
         self._seek_beyond_s = _NEAR_S
+        self._index: int | None = None  # of the current frame; a seek by time loses count
         self._opened = ExitStack()
         try:
             with self._decoding():
@@ -225,7 +227,7 @@ class ContainerClip(Clip):
     def _picture(self, image: av.VideoFrame) -> Picture:
         width, height = reduced_size(self._stored_wh, self._min_side)
         rows = image.height if image.interlaced_frame else height
-        rgb = self._reformatter.reformat(
+        rgb: np.ndarray = self._reformatter.reformat(
             image, width, rows, "rgb24", interpolation="AREA"
         ).to_ndarray()
         if image.interlaced_frame:  # one field has no combs, and needs no neighbouring frame

@@ -23,7 +23,7 @@ _MIN_DETAIL = 0.5  # grey levels; frames with the lens on the wall stay below it
 _TISSUE_CONTRAST = 8
 _RADIUS = np.hypot(*np.indices((_SIDE, _SIDE))).ravel()
 _BAND = np.argsort(_RADIUS, kind="stable")[6 : 6 + _LENGTH]  # the very lowest are only lighting
-_ORDERINGS = 48
+_ORDERINGS = 96
 _NEIGHBOURS = 2
 
 

@@ -98,7 +98,7 @@ def _tissue(rgb: np.ndarray) -> np.ndarray:
         if max(colour) <= _BRIGHTEST_BORDER:
             darkest = tuple(value - _BORDER_NOISE for value in colour)
             brightest = tuple(value + _BORDER_NOISE for value in colour)
-            other |= cv2.inRange(grid, darkest, brightest)
+            other = cv2.bitwise_or(other, cv2.inRange(grid, darkest, brightest))
     return cv2.morphologyEx((other == 0).view(np.uint8), cv2.MORPH_OPEN, _THICKER_THAN_TEXT)
 
 

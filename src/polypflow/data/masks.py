@@ -1,5 +1,6 @@
 """Lesions from mask images."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -32,6 +33,7 @@ def lesions_from_mask(
             f"{path} is {width} x {height} but its image is {size_wh[0]} x {size_wh[1]}. "
             "Export the mask at the image's size."
         )
+    pixels, offset_xy = _trimmed(pixels)
     lossy = content.startswith(b"\xff\xd8")
     if kind == "binary":
         layers: dict[str | None, np.ndarray] = {None: _marked(_strength(pixels), lossy)}
@@ -40,8 +42,7 @@ def lesions_from_mask(
     parts = [
         (cv2.contourArea(contour), contour, category)
         for category, layer in layers.items()
-        if cv2.hasNonZero(layer)
-        for contour in cv2.findContours(layer, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        for contour in _contours(layer, offset_xy)
     ]
     lesions = []
     for area, contour, category in sorted(parts, key=lambda part: -part[0]):
@@ -50,6 +51,18 @@ def lesions_from_mask(
             box = (float(x), float(y), float(x + w), float(y + h))
             lesions.append(Lesion(box, _outline(contour), category))
     return tuple(lesions)
+
+
+def _trimmed(pixels: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
+    """Without the black around the marks, which is most of a mask, and where that part starts."""
+    rows = np.flatnonzero(pixels.reshape(len(pixels), -1).max(axis=1))
+    if not rows.size:
+        return pixels[:1, :1], (0, 0)
+    top = max(int(rows[0]) - 1, 0)
+    band = pixels[top : rows[-1] + 2]
+    columns = np.nonzero(band.max(axis=0))[0]
+    left = max(int(columns[0]) - 1, 0)
+    return band[:, left : columns[-1] + 2], (left, top)
 
 
 def _strength(pixels: np.ndarray) -> np.ndarray:
@@ -75,11 +88,15 @@ def _marked(strength: np.ndarray, lossy: bool) -> np.ndarray:
 
 def _colour_layers(rgb: np.ndarray) -> dict[str | None, np.ndarray]:
     """(H, W) uint8 by category, so that touching lesions of two colours stay two."""
-    red, green = ((cv2.extractChannel(rgb, channel) > 127).view(np.uint8) for channel in (0, 1))
+    red, green = ((channel > 127).view(np.uint8) for channel in cv2.split(rgb)[:2])
     yellow = red & green
     # JPEG can blur the border between red and green into a thin yellow line.
     undefined = cv2.morphologyEx(yellow, cv2.MORPH_OPEN, _NEIGHBOURS)
     return {"neoplastic": red ^ yellow, "non-neoplastic": green ^ yellow, None: undefined}
+
+
+def _contours(layer: np.ndarray, offset_xy: tuple[int, int]) -> Sequence[np.ndarray]:
+    return cv2.findContours(layer, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=offset_xy)[0]
 
 
 def _outline(contour: np.ndarray) -> tuple[float, ...]:
