@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from polypflow.workspace import Workspace
 from support.needs import need
+from support.s3 import s3_bucket, s3_server  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -7,21 +7,23 @@ from typing import Any
 import ray
 from ray.train.torch import TorchConfig, TorchTrainer
 from ray.train.torch import config as torch_config
+from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
 from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 
 from polypflow.compute.local_ray import scratch_folder
 
 
 class LocalTorchTrainer(TorchTrainer):
-    """Takes TorchTrainer's arguments, but for `torch_config`."""
+    """Takes TorchTrainer's arguments, but for `torch_config` and `datasets`."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, torch_config=_FileRendezvous(), **kwargs)
 
     def _create_default_callbacks(self) -> list[Any]:
-        # The cleaner is one more process, and it polls a dashboard that we do not run.
+        # Each starts a process of its own, and the cleaner polls a dashboard that we do not run.
+        unused = (DatasetsCallback, PlacementGroupCleanerCallback)
         callbacks = super()._create_default_callbacks()
-        return [each for each in callbacks if not isinstance(each, PlacementGroupCleanerCallback)]
+        return [each for each in callbacks if not isinstance(each, unused)]
 
 
 @dataclass

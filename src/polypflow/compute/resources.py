@@ -17,6 +17,11 @@ class WorkerPlan:
     """Each worker's cores: the CPUs to ask Ray for, and the threads to give torch."""
     use_gpu: bool
 
+    @property
+    def loader_processes(self) -> int:
+        """A GPU needs cores to feed it. On a few CPU cores, making batches in turn is quickest."""
+        return min(8, self.threads - 1) if self.use_gpu else self.threads // 8
+
 
 def cpu_count() -> int:
     """The cores that this process may use, within its affinity and its container's quota."""

@@ -135,7 +135,7 @@ def _extract(archive: Path, folder: Path, budget: _Budget, depth: int) -> None:
 
 
 def _plan(listing: Iterator[_Member], folder: Path, budget: _Budget) -> dict[Path, _Member]:
-    """Where each file and link goes. All names and limits are checked before anything is written."""
+    """Where each file and link goes. Names and limits are checked before anything is written."""
     members: dict[Path, _Member] = {}
     for member in listing:
         budget.spend(member)

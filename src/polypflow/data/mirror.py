@@ -69,7 +69,7 @@ class _Copy:
         size = sum(item.size for item in stale)
         announce(f"Copying {len(stale):,} files of {address}", size, len(stale), self._drafts)
 
-        # Entered first without an ETag, so that a kill leaves no file unknown or wrongly vouched for.
+        # Entered first with no ETag, so that a kill leaves no file unknown or wrongly trusted.
         record = "INSERT OR REPLACE INTO objects VALUES (?, ?)"
         self._ledger.executemany(record, ((item.key, None) for item in stale))
         self._ledger.commit()

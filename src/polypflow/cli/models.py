@@ -1,0 +1,157 @@
+"""`polypflow models`: the registry."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.table import Table
+
+from polypflow.cli.display import progress_bars, show
+from polypflow.cli.options import DEFAULT_WORKSPACE, JsonOption, ModelArgument, WorkspaceOption
+from polypflow.errors import InputError
+
+if TYPE_CHECKING:
+    from polypflow.store.bundles import Bundle
+    from polypflow.store.registry import Registry
+
+LISTED_METRICS = 3
+
+app = typer.Typer(help="List, inspect, promote and roll back models.", no_args_is_help=True)
+ReasonOption = Annotated[str, typer.Option(help="Why, for the log of promotions.")]
+
+
+@app.command("list")
+def list_models(
+    task: Annotated[str | None, typer.Argument(help="Only this task's versions.")] = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """List the versions, and mark each task's champion."""
+    from polypflow.store.registry import TASKS
+
+    registry = _registry(workspace)
+    models = [row for name in ([task] if task else TASKS) for row in _versions(registry, name)]
+    advice = f"No models yet. Make one with `polypflow train {task or 'detection'} --data DATA`."
+    show(as_json, {"models": models}, [_table(models) if models else advice])
+
+
+@app.command("show")
+def show_model(
+    model: ModelArgument,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Verify a model's files, and show its metrics, thresholds, lineage and promotions."""
+    registry = _registry(workspace)
+    bundle = registry.open(model)
+    history = registry.history(bundle.description.task) if bundle.version else []
+    promotions = [each for each in history if bundle.version in (each.version, each.previous)]
+    document = {
+        "model": bundle.name,
+        "version": bundle.version,
+        "champion": bool(history) and history[-1].version == bundle.version,
+        "folder": bundle.folder,
+        **bundle.description.model_dump(mode="json"),
+        "promotions": [each.model_dump(mode="json") for each in promotions],
+    }
+    lines = [
+        bundle.name + (" (champion)" if document["champion"] else ""),
+        *_description(bundle),
+        *(
+            f"  {each.at:%Y-%m-%d %H:%M} UTC  {each.action} to {each.version}  {each.reason}"
+            for each in promotions
+        ),
+    ]
+    show(as_json, document, lines)
+
+
+@app.command()
+def promote(
+    model: Annotated[str, typer.Argument(help="TASK:VERSION")],
+    reason: ReasonOption = "Chosen on the command line.",
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a version its task's champion."""
+    task, _, version = model.partition(":")
+    if not version.isdecimal():
+        raise InputError(
+            f"{model!r} is not TASK:VERSION, such as detection:2. "
+            "`polypflow models list` shows the versions."
+        )
+    registry = _registry(workspace)
+    previous = registry.champion(task)
+    with progress_bars():
+        registry.promote(task, int(version), previous, reason)
+    _show_change(as_json, task, int(version), previous)
+
+
+@app.command()
+def rollback(
+    task: Annotated[str, typer.Argument(help="detection, localization or risk.")],
+    reason: ReasonOption = "Chosen on the command line.",
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Restore the champion before this one."""
+    registry = _registry(workspace)
+    previous = registry.champion(task)
+    with progress_bars():
+        champion = registry.rollback(task, reason)
+    _show_change(as_json, task, champion, previous)
+
+
+def _registry(workspace: Path) -> "Registry":
+    from polypflow.store.registry import Registry
+    from polypflow.workspace import Workspace
+
+    return Registry(Workspace.at(workspace))
+
+
+def _versions(registry: "Registry", task: str) -> Iterator[dict[str, Any]]:
+    champion = registry.champion(task)
+    for version, registration in registry.registrations(task).items():
+        yield {
+            "model": f"{task}:{version}",
+            "task": task,
+            "version": version,
+            "champion": version == champion,
+            **registration.model_dump(mode="json"),
+        }
+
+
+def _table(models: list[dict[str, Any]]) -> Table:
+    table = Table("model", "", "registered (UTC)", "metrics", box=None, pad_edge=False)
+    for model in models:
+        metrics = list(model["metrics"].items())[:LISTED_METRICS]
+        table.add_row(
+            model["model"],
+            "champion" if model["champion"] else "",
+            model["at"][:16].replace("T", " "),
+            "  ".join(f"{name} {estimate['value']:.3f}" for name, estimate in metrics),
+        )
+    return table
+
+
+def _description(bundle: "Bundle") -> Iterator[str]:
+    description = bundle.description
+    facts = {
+        "folder": str(bundle.folder),
+        **{
+            name: f"{each.value:.3f}  (95% interval {each.low:.3f} to {each.high:.3f})"
+            for name, each in description.metrics.items()
+        },
+        **{f"{name} threshold": f"{value:.3f}" for name, value in description.thresholds.items()},
+        **description.lineage,
+    }
+    width = max(map(len, facts))
+    yield from (f"  {name:<{width}}  {fact}" for name, fact in facts.items())
+    yield from (f"  {note}" for note in description.notes)
+
+
+def _show_change(as_json: bool, task: str, champion: int, previous: int | None) -> None:
+    sentence = f"{task}:{champion} is {'already' if champion == previous else 'now'} the champion"
+    if previous not in (None, champion):
+        sentence += f", in place of {task}:{previous}"
+    show(as_json, {"task": task, "champion": champion, "previous": previous}, [f"{sentence}."])
