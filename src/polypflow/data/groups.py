@@ -59,7 +59,10 @@ def _telling_names(sample: Sample) -> Iterator[str]:
 def _links(
     samples: Sequence[Sample], duplicates: Iterable[Sequence[str]]
 ) -> Iterator[tuple[int, Hashable]]:
-    copy_set = {file: number for number, files in enumerate(duplicates) for file in files}
+    copy_sets = defaultdict(list)
+    for number, files in enumerate(duplicates):
+        for file in files:
+            copy_sets[file].append(("copy", number))
     patients_of = defaultdict(set)
     for sample in samples:
         if sample.patient:
@@ -67,11 +70,9 @@ def _links(
                 patients_of[lesion].add(sample.patient)
 
     for index, sample in enumerate(samples):
-        links: list[Hashable] = list(_telling_names(sample))
+        links: list[Hashable] = [*_telling_names(sample), *copy_sets.get(sample.file, ())]
         if sample.sequence:
             links.append(("sequence", sample.source, sample.sequence))
-        if sample.file in copy_set:
-            links.append(("copy", copy_set[sample.file]))
         # An id that several patients use is a count that restarts with each of them.
         links += [("lesion", one) for one in _lesion_ids(sample) if len(patients_of[one]) < 2]
         yield from ((index, link) for link in links)

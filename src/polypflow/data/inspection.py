@@ -4,8 +4,8 @@ import hashlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 from polypflow import progress
@@ -27,6 +27,7 @@ MIN_SIDE = 128
 FRAMES_A_VIDEO = 12
 LONG_JOB_S = 20
 _TRIAL_FILES = 24
+_TRIAL_S = 2
 _SAVE_EVERY_S = 2
 
 
@@ -99,14 +100,17 @@ def _inspect_all(
 ) -> Iterator[tuple[Job, Outcome]]:
     """A few files from all over the list go first, and show how long the rest will take."""
     stride = max(1, len(jobs) // _TRIAL_FILES)
-    started, tried = time.monotonic(), set()
-    for job in islice(jobs, 0, None, stride):
-        yield job, _inspect(job)
-        tried.add(job)
-        if time.monotonic() - started > LONG_JOB_S / 10:
+    costs_s: dict[Job, float] = {}
+    for job in jobs[::stride]:
+        started = time.monotonic()
+        outcome = _inspect(job)
+        costs_s[job] = time.monotonic() - started
+        yield job, outcome
+        if len(costs_s) > 1 and sum(costs_s.values()) > _TRIAL_S:
             break
-    if rest := [job for job in jobs if job not in tried]:
-        seconds = (time.monotonic() - started) / len(tried) * len(rest) / cpu_count()
+    if rest := [job for job in jobs if job not in costs_s]:
+        # The first file also pays for loading the decoders.
+        seconds = fmean(list(costs_s.values())[1:]) * len(rest) / cpu_count()
         if seconds > LONG_JOB_S:
             progress.say(
                 f"Checking {len(rest):,} files will take about {max(1, round(seconds / 60))} min "

@@ -69,12 +69,12 @@ def take_snapshot(
     suites = [read_suite(fetch_file(place, cache)) for place in request.suites]
     rows = [row for place in request.splits for row in read_split_rows(fetch_file(place, cache))]
     reading, sources = _read(request, cache)
-    findings = reading.findings
+    entries, findings = _with_legible_names(reading)
 
-    jobs = [Job.of(entry) for entry in reading.entries]
+    jobs = [Job.of(entry) for entry in entries]
     outcomes = inspect_files(list(dict.fromkeys(jobs)), cache, before_long_job)
     readable, seen = [], {}
-    for entry, job in zip(reading.entries, jobs, strict=True):
+    for entry, job in zip(entries, jobs, strict=True):
         if isinstance(outcome := outcomes[job], Unreadable):
             findings.append(Finding(outcome.code, job.file, outcome.message))
         else:
@@ -111,6 +111,23 @@ def _read(request: DataRequest, cache: Path) -> tuple[Reading, dict[Path, str]]:
         untrusted=[root for place, root in roots.items() if root != Path(place)],
     )
     return reading, {root: without_secrets(place) for place, root in roots.items()}
+
+
+def _with_legible_names(reading: Reading) -> tuple[list[Entry], list[Finding]]:
+    """Neither the manifest nor a report can hold a file name that is not UTF-8."""
+
+    def legible(text: str) -> str:
+        return text.encode(errors="replace").decode()
+
+    entries, findings = [], list(reading.findings)
+    for entry in reading.entries:
+        if legible(file := str(entry.file)) == file:
+            entries.append(entry)
+        else:
+            findings.append(Finding("bad-name", file, "Its path is not UTF-8 text. Rename it."))
+    return entries, [
+        replace(one, file=legible(one.file), message=legible(one.message)) for one in findings
+    ]
 
 
 def _sample(entry: Entry, seen: Inspection, source: str, findings: list[Finding]) -> Sample:

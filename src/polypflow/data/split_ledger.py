@@ -10,7 +10,7 @@ from polypflow.workspace import Workspace
 
 
 class SplitLedger:
-    """Patients and contents appear in it as keyed pseudonyms."""
+    """Patients and contents appear as keyed pseudonyms. A later page wins over an earlier one."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -34,9 +34,9 @@ class SplitLedger:
         return {self._splits[one] for one in pseudonyms if one in self._splits}
 
     def add(self, splits: Mapping[str, Split]) -> bool:
-        """Store those that are new. False if another run added a page since this one was read."""
+        """Store what is not stored. False if another run added a page since we read them."""
         keyed = {self._workspace.pseudonym(name): split for name, split in splits.items()}
-        new = {key: split for key, split in keyed.items() if key not in self._splits}
+        new = {key: split for key, split in keyed.items() if self._splits.get(key) != split}
         if not new:
             return True
         page = json.dumps({"key_check": self._key_check(), "splits": new}, sort_keys=True)

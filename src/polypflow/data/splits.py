@@ -110,25 +110,31 @@ def _settle(members: list[_Member], findings: list[Finding]) -> tuple[list[_Memb
     """The members of a group that stay, and their split: test before val before train."""
     claimed = {split for member in members for split in member.claims}
     split = max(claimed, key=SPLITS.index)
-    anchor = next(member.sample for member in members if split in member.claims)
+    anchors = [
+        one for one in members if one.claims == {split} and one.sample.split in (None, split)
+    ]
+    anchored = {name for member in anchors for name in member.names}
+    if anchors:
+        reason = f"shares a patient, sequence, lesion or picture with {anchors[0].sample.name} in"
+    else:
+        reason = "this workspace stored it or its patient as"
+
     staying = []
     for member in members:
         stated, former = member.sample.split, " and ".join(sorted(member.stored - {split}))
+        if member.claims:
+            belongs = member.claims == {split} and stated in (None, split)
+        else:
+            belongs = claimed == {split} or not anchored.isdisjoint(member.names)
         if stated == "test" and former:
             message = (
                 f"It is stated to be test, but this workspace stored it or its patient as {former}"
                 ", so models may have learnt from it. Correct the split, or use a new --workspace."
             )
             findings.append(Finding("split-contradiction", member.sample.file, message))
-        elif stated not in (None, split) and anchor is member.sample:
-            message = f"It is stated to be {stated}, but this workspace stored it as test."
-            findings.append(_left_out("split-leak", member, message))
-        elif stated not in (None, split) or (member.claims or claimed) != {split}:
-            other = stated or former or "new data"
-            message = (
-                f"It is in {other}, but shares a patient, sequence, lesion or picture "
-                f"with {anchor.name} in {split}."
-            )
+        elif not belongs:
+            side = stated or former or " and ".join(sorted(claimed - {split}))
+            message = f"It belongs with {side}, but {reason} {split}."
             findings.append(_left_out("split-leak", member, message))
         else:
             if former:

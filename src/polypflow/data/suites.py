@@ -85,8 +85,9 @@ def _between(code: str, action: str, message: str, column: str, **bounds: object
     }
 
 
-def _where(*conditions: str) -> dict[str, str]:
-    return {"row_condition": " and ".join(conditions), "condition_parser": "pandas"}
+def _where(column: str, operator: str, parameter: object) -> dict[str, object]:
+    comparison = {"column": {"name": column}, "operator": operator, "parameter": parameter}
+    return {"type": "comparison", **comparison}
 
 
 _BOX = "The box ({x1:g}, {y1:g}, {x2:g}, {y2:g})"
@@ -148,15 +149,15 @@ BALANCE_SUITE = [
         "Only {share:.1%} ({count}) have the {aspect} '{value}'. Expect wide intervals for it.",
         "share",
         min_value=0.05,
-        **_where('aspect in ["presence", "diagnosis", "category"]'),
+        row_condition=_where("aspect", "IN", ["presence", "diagnosis", "category"]),
     ),
     _between(
         "size-balance",
         "noted",
-        "Only {share:.1%} of the boxes ({count}) are {value}. Figures will say little of those.",
+        "{share:.1%} of the boxes ({count}) are {value}. Figures will say little of that size.",
         "share",
         min_value=0.05,
-        **_where('aspect == "size"'),
+        row_condition=_where("aspect", "==", "size"),
     ),
     _between(
         "centre-balance",
@@ -164,6 +165,9 @@ BALANCE_SUITE = [
         "Centre '{value}' supplies {share:.0%} of the data. Figures will mostly describe it.",
         "share",
         max_value=0.8,
-        **_where('aspect == "centre"', "values > 1"),
+        row_condition={
+            "type": "and",
+            "conditions": [_where("aspect", "==", "centre"), _where("values", ">", 1)],
+        },
     ),
 ]
