@@ -38,7 +38,7 @@ class Job(NamedTuple):
 
     @classmethod
     def of(cls, entry: Entry) -> "Job":
-        return cls(str(entry.file), entry.mask and str(entry.mask), entry.mask_kind)
+        return cls(str(entry.file), str(entry.mask) if entry.mask else None, entry.mask_kind)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

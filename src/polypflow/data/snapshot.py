@@ -151,7 +151,7 @@ def _sample(entry: Entry, seen: Inspection, source: str, findings: list[Finding]
         presence=presence,
         lesions=lesions,
         diagnosis=entry.diagnosis,
-        label_file=entry.label_file and str(entry.label_file),
+        label_file=str(entry.label_file) if entry.label_file else None,
         model_labelled=entry.model_labelled,
         patient=entry.patient,
         sequence=entry.sequence,
@@ -175,7 +175,7 @@ def _with_times(samples: Sequence[Sample], frame_rate: float) -> list[Sample]:
     for sample in samples:
         if sample.sequence and sample.media == "image":
             sequences[sample.source, sample.sequence].append(sample.file)
-    times = {}
+    times: dict[str, float] = {}
     for files in sequences.values():
         ordered = natsorted(files)
         numbers = [int(match[1]) for file in ordered if (match := _LAST_NUMBER.search(file))]

@@ -53,7 +53,7 @@ def box_columns(samples: Sequence[Sample]) -> Columns:
 
 def balance_columns(samples: Sequence[Sample], boxes: Columns) -> Columns:
     """One row for each value of each aspect, with its count and its share of that aspect."""
-    values = {
+    values: Columns = {
         "presence": [sample.presence for sample in samples],
         "diagnosis": [sample.diagnosis for sample in samples],
         "category": boxes["category"],
