@@ -1,18 +1,18 @@
 """One quick listing of a folder tree, in natural order. Paths are strings, as pathlib is slow."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from natsort import natsort_key
 
 from polypflow.data.readers import names
 from polypflow.errors import InputError
 
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "@eadir", "polypflow-workspace"}
 _WORKSPACE_FOLDERS = {"artifacts", "cache", "reports", "runs", "steps"}
-_DIGITS = re.compile(r"([0-9]+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +65,9 @@ def place_of(parts: Iterable[str]) -> tuple[str, ...]:
     return tuple(filter(None, map(names.without_role, parts)))
 
 
-def natural_key(name: str) -> tuple[list[str | int], str]:
-    """Puts `img2` before `img10`; several times quicker than natsort's key."""
-    pieces: list = _DIGITS.split(name.casefold())
-    pieces[1::2] = map(int, pieces[1::2])
-    return pieces, name
+def _natural_key(name: str) -> tuple[object, str]:
+    """The name itself breaks the tie between `01` and `1`."""
+    return natsort_key(name.casefold()), name
 
 
 def list_files(top: Folder, boundary: Path | None = None) -> Iterator[File]:
@@ -83,9 +81,9 @@ def list_files(top: Folder, boundary: Path | None = None) -> Iterator[File]:
         file_names, folder_names = _list_folder(folder, boundary)
         if folder.parts and _is_workspace(file_names, folder_names):
             continue
-        for name in sorted(file_names, key=natural_key):
+        for name in sorted(file_names, key=_natural_key):
             yield File.named(folder, name)
-        for name in sorted(folder_names, key=natural_key, reverse=True):
+        for name in sorted(folder_names, key=_natural_key, reverse=True):
             child = Folder(top.root, f"{folder.path}/{name}", (*folder.parts, name))
             pending.append((child, (*ancestors, real)))
 
