@@ -7,7 +7,6 @@ import shutil
 import socket
 import subprocess
 import time
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +16,8 @@ from support.needs import need
 
 TOOLS = Path(__file__).parents[2] / ".tools" / "bin"
 KEY, SECRET = "test-key", "test-secret"
+BUCKET = "hospital"
+"""All tests share it: SeaweedFS takes seconds to make room for a new one."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,10 @@ def s3_server(tmp_path_factory):
     arguments = (
         "server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false "
         f"-master.port={master} -volume.port={volume} -filer.port={filer} -s3 -s3.port={s3} "
-        "-s3.port.iceberg=0 -s3.config=s3.json -master.volumeSizeLimitMB=64 -volume.max=1000"
+        "-s3.port.iceberg=0 -s3.config=s3.json -master.volumeSizeLimitMB=1024 -volume.max=100"
     )
+    # A young master pauses for 15 s before it makes a bucket's second volume.
+    one_volume = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
     endpoint = f"http://127.0.0.1:{s3}"
     client = boto3.client(
         "s3",
@@ -67,24 +70,32 @@ def s3_server(tmp_path_factory):
     )
     with (
         (folder / "weed.log").open("wb") as log,
-        subprocess.Popen([weed, *arguments.split()], cwd=folder, stdout=log, stderr=log) as server,
+        subprocess.Popen(
+            [weed, *arguments.split()], cwd=folder, env=one_volume, stdout=log, stderr=log
+        ) as server,
     ):
         try:
             _wait_until_writable(client, server, folder / "weed.log")
             yield S3Server(endpoint, client)
         finally:
             server.kill()
+            for port in (master, volume, filer, s3):
+                for number in (port, port + 10000):
+                    for left_behind in Path("/tmp").glob(f"seaweedfs-*-{number}.sock"):
+                        left_behind.unlink()
 
 
 @pytest.fixture
 def s3_bucket(s3_server, monkeypatch):
-    """A new bucket's name, with the environment set so that the product reaches it."""
+    """An empty bucket's name, with the environment set so that the product reaches it."""
     monkeypatch.delenv("AWS_PROFILE", raising=False)
     for name, value in s3_server.environment.items():
         monkeypatch.setenv(name, value)
-    name = f"test-{uuid.uuid4().hex[:8]}"
-    s3_server.client.create_bucket(Bucket=name)
-    return name
+    client = s3_server.client
+    for page in client.get_paginator("list_objects_v2").paginate(Bucket=BUCKET):
+        if objects := [{"Key": item["Key"]} for item in page.get("Contents", ())]:
+            client.delete_objects(Bucket=BUCKET, Delete={"Objects": objects})
+    return BUCKET
 
 
 def _free_ports(count):
@@ -109,8 +120,8 @@ def _wait_until_writable(client, server, log):
     while server.poll() is None and time.monotonic() < deadline:
         try:
             if not client.list_buckets()["Buckets"]:
-                client.create_bucket(Bucket="ready")
-            client.put_object(Bucket="ready", Key="ready", Body=b"ready")
+                client.create_bucket(Bucket=BUCKET)
+            client.put_object(Bucket=BUCKET, Key="ready", Body=b"ready")
             return
         except (BotoCoreError, ClientError):
             time.sleep(0.1)

@@ -1,25 +1,17 @@
 """Zip and tar archives, unpacked once. Only plain files are made, so nothing can lead outside."""
 
-import lzma
 import os
 import posixpath
 import re
 import shutil
-import tarfile
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from gzip import BadGzipFile
 from pathlib import Path
-from stat import S_ISLNK
-from typing import Any
 
 from rich.filesize import decimal
 
 from polypflow import progress
+from polypflow.data.archive_members import Member, declared_member_count, opened
 from polypflow.data.disk import announce, exclusively
 from polypflow.errors import InputError, LimitError
 from polypflow.files import hash_values
@@ -31,17 +23,6 @@ MAX_DEPTH = 3
 """The archive itself, those in it, and those in them."""
 
 SUFFIX = re.compile(r"(?<=.)\.(zip|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
-DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, BadGzipFile, EOFError)
-
-
-@dataclass(frozen=True, slots=True)
-class _Member:
-    name: str
-    size: int = 0
-    open: Callable[[], Any] | None = None
-    """A plain file's bytes."""
-    link: str | None = None
-    """For a link, the name of the member that it points to."""
 
 
 @dataclass
@@ -58,7 +39,7 @@ class _Budget:
         if members > MAX_MEMBERS:
             raise self.refusal(f"has more than {MAX_MEMBERS:,} members")
 
-    def spend(self, member: _Member) -> None:
+    def spend(self, member: Member) -> None:
         self.size += member.size
         self.members += 1
         self.check(self.size, self.members)
@@ -77,7 +58,7 @@ def is_archive(path: Path) -> bool:
 def unpack(archive: Path, cache: Path) -> Path:
     """The archive's contents, at a path that stays the same when the archive is replaced."""
     home = cache / hash_values(str(archive.resolve()))[:16]
-    folder = home / "files" / (SUFFIX.sub("", archive.name).strip(".") or "archive")
+    folder = home / "files" / _folder_name(archive)
     status = archive.stat()
     version = hash_values(status.st_size, status.st_mtime_ns, status.st_ctime_ns)[:16]
     begun, finished = home / f"{version}.begun", home / f"{version}.finished"
@@ -91,10 +72,19 @@ def unpack(archive: Path, cache: Path) -> Path:
             except InputError:
                 _clear(home)
                 raise
+            except (FileExistsError, IsADirectoryError, NotADirectoryError) as error:
+                _clear(home)
+                raise InputError(
+                    f"{archive} uses one name for both a file and a folder. Make the archive again."
+                ) from error
             begun.replace(finished)
     # An archive made of one folder stands for that folder.
     contents = list(folder.iterdir())
     return contents[0] if len(contents) == 1 and contents[0].is_dir() else folder
+
+
+def _folder_name(archive: Path) -> str:
+    return SUFFIX.sub("", archive.name).strip(".") or "archive"
 
 
 def _clear(home: Path) -> None:
@@ -107,7 +97,8 @@ def _extract(archive: Path, folder: Path, budget: _Budget, depth: int) -> None:
     if depth > MAX_DEPTH:
         raise budget.refusal(f"nests archives more than {MAX_DEPTH} deep")
     folder.mkdir(parents=True, exist_ok=True)
-    with _opened(archive, budget) as listing:
+    budget.check(0, declared_member_count(archive))
+    with opened(archive) as listing:
         members = _plan(listing, folder, budget)
         files = {path: member for path, member in members.items() if member.open}
         # Files are written front to back, so one of full size is whole: a killed run goes on.
@@ -120,13 +111,12 @@ def _extract(archive: Path, folder: Path, budget: _Budget, depth: int) -> None:
             with member.open() as source, path.open("wb") as target:
                 shutil.copyfileobj(source, target, 2**20)
         _make_links(archive, folder, members)
-    taken = (
-        {place for path in members for place in (path, *path.parents)}
-        if any(map(is_archive, files))
-        else set()
-    )
-    for nested in filter(is_archive, files):
-        target = nested.with_name(SUFFIX.sub("", nested.name).strip(".") or "archive")
+    nested_archives = list(filter(is_archive, files))
+    if not nested_archives:
+        return
+    taken = {place for path in members for place in (path, *path.parents)}
+    for nested in nested_archives:
+        target = nested.with_name(_folder_name(nested))
         while target in taken:
             target = target.with_name(f"{target.name}_")
         taken.add(target)
@@ -134,9 +124,9 @@ def _extract(archive: Path, folder: Path, budget: _Budget, depth: int) -> None:
         nested.unlink()
 
 
-def _plan(listing: Iterator[_Member], folder: Path, budget: _Budget) -> dict[Path, _Member]:
+def _plan(listing: Iterator[Member], folder: Path, budget: _Budget) -> dict[Path, Member]:
     """Where each file and link goes. Names and limits are checked before anything is written."""
-    members: dict[Path, _Member] = {}
+    members: dict[Path, Member] = {}
     for member in listing:
         budget.spend(member)
         try:
@@ -150,7 +140,7 @@ def _plan(listing: Iterator[_Member], folder: Path, budget: _Budget) -> dict[Pat
     return members
 
 
-def _make_links(archive: Path, folder: Path, members: dict[Path, _Member]) -> None:
+def _make_links(archive: Path, folder: Path, members: dict[Path, Member]) -> None:
     """A link to one of the archive's files becomes that file. Any other is left out."""
     left_out = 0
     for path, member in members.items():
@@ -171,55 +161,3 @@ def _make_links(archive: Path, folder: Path, members: dict[Path, _Member]) -> No
 
 def _has_size(path: Path, size: int) -> bool:
     return path.is_file() and path.stat().st_size == size
-
-
-@contextmanager
-def _opened(archive: Path, budget: _Budget) -> Iterator[Iterator[_Member]]:
-    try:
-        if archive.suffix.lower() == ".zip":
-            budget.check(0, _declared_zip_members(archive))
-            with zipfile.ZipFile(archive) as zip_file:
-                yield (_zip_member(zip_file, info) for info in zip_file.infolist())
-        else:
-            with tarfile.open(archive) as tar_file:
-                yield (_tar_member(tar_file, info) for info in tar_file)
-    except DAMAGE as error:
-        raise InputError(f"{archive} is damaged or cut off. Copy or download it again.") from error
-    except RuntimeError as error:  # zipfile's word for passwords and compression that it lacks.
-        raise InputError(
-            f"{archive} has a password or an unusual compression. "
-            "Unpack it yourself and give the folder."
-        ) from error
-    except (FileExistsError, IsADirectoryError, NotADirectoryError) as error:
-        raise InputError(
-            f"{archive} uses one name for both a file and a folder. Make the archive again."
-        ) from error
-
-
-def _declared_zip_members(archive: Path) -> int:
-    """From the end record, since ZipFile loads every member before it can be asked."""
-    with archive.open("rb") as file:
-        record = zipfile._EndRecData(file)  # type: ignore[attr-defined]
-    return record[zipfile._ECD_ENTRIES_TOTAL] if record else 0  # type: ignore[attr-defined]
-
-
-def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> _Member:
-    name = info.filename
-    if not info.flag_bits & 0x800:  # macOS and Info-ZIP write UTF-8 without this flag for it.
-        with suppress(UnicodeError):
-            name = name.encode("cp437").decode()
-    if name.endswith(("/", "\\")):
-        return _Member(name)
-    if S_ISLNK(info.external_attr >> 16):
-        with archive.open(info) as file:
-            target = file.read(4096).decode(errors="replace")
-        return _Member(name, link=posixpath.join(posixpath.dirname(name), target))
-    return _Member(name, info.file_size, partial(archive.open, info))
-
-
-def _tar_member(archive: tarfile.TarFile, info: tarfile.TarInfo) -> _Member:
-    if info.isreg():
-        return _Member(info.name, info.size, partial(archive.extractfile, info))
-    if info.issym():
-        return _Member(info.name, link=posixpath.join(posixpath.dirname(info.name), info.linkname))
-    return _Member(info.name, link=info.linkname if info.islnk() else None)

@@ -7,7 +7,7 @@ import time
 import urllib.request
 from pathlib import Path
 from typing import Any
-from urllib.error import HTTPError
+from urllib.error import HTTPError, URLError
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from pydantic import BaseModel
@@ -19,6 +19,7 @@ from polypflow.files import atomic, hash_values
 
 ATTEMPTS = 4
 TIMEOUT_SECONDS = 30
+NETWORK_ERRORS = (URLError, http.client.HTTPException, ConnectionError, TimeoutError, ssl.SSLError)
 UNANNOUNCED_BYTES = 2**30
 """Where the server gives no size, the disk is checked again after this much."""
 SIGNATURE = re.compile(
@@ -60,16 +61,13 @@ def download(url: str, cache: Path) -> Path:
         for attempt in range(ATTEMPTS):
             try:
                 return _transfer(url, home)
-            except (HTTPError, urllib.error.URLError, *_BROKEN_CONNECTION) as error:
+            except NETWORK_ERRORS as error:
                 failure = _explained(error, shown)
             if isinstance(failure, InputError):
                 break
             if attempt < ATTEMPTS - 1:
                 time.sleep(0.25 * 2**attempt)
         raise failure
-
-
-_BROKEN_CONNECTION = (http.client.HTTPException, ConnectionError, TimeoutError, ssl.SSLError)
 
 
 def _transfer(url: str, home: Path) -> Path:
@@ -150,7 +148,7 @@ def _explained(error: Exception, shown: str) -> PolypflowError:
         return InputError(
             f"{shown} answered {error.code}. Check the address, and that the link has not expired."
         )
-    cause = getattr(error, "reason", error) if isinstance(error, urllib.error.URLError) else error
+    cause = error.reason if isinstance(error, URLError) else error
     if isinstance(cause, ssl.SSLCertVerificationError):
         return InputError(
             f"The certificate of {shown} is not trusted: {cause.verify_message}. "
