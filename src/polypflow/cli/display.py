@@ -26,10 +26,13 @@ def console(*, stderr: bool = False) -> Console:
 def show(as_json: bool, document: object, lines: Iterable[RenderableType]) -> None:
     """Print a command's result, for a script or for a person."""
     if as_json:
-        print(json.dumps(document, indent=2, default=str))
+        print(json.dumps(document, indent=2, default=str), flush=True)
         return
     for line in lines:
-        console().print(line)
+        if isinstance(line, str):
+            print(line, flush=True)
+        else:
+            console().print(line)
 
 
 @contextmanager

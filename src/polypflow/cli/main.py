@@ -4,6 +4,11 @@ import sys
 
 import typer
 
+from polypflow.cli import models, pipeline, runs
+from polypflow.cli.evaluate import evaluate
+from polypflow.cli.predict import predict
+from polypflow.cli.serve import serve
+from polypflow.cli.train import demo, train
 from polypflow.cli.validate import validate
 from polypflow.errors import PolypflowError
 
@@ -14,7 +19,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(validate)
+for command in (demo, validate, train, evaluate, predict, serve):
+    app.command()(command)
+app.add_typer(runs.app, name="runs")
+app.add_typer(pipeline.app, name="pipeline")
+app.add_typer(models.app, name="models")
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import os
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +23,9 @@ ModelArgument = Annotated[
     str, typer.Argument(help="TASK (its champion), TASK:VERSION or a bundle folder.")
 ]
 DATA_HELP = "A folder, archive, table, or s3:// or https:// address."
-DataOption = Annotated[list[str], typer.Option("--data", help=f"{DATA_HELP} May be repeated.")]
+DataOption = Annotated[
+    list[str] | None, typer.Option("--data", help=f"{DATA_HELP} May be repeated.")
+]
 NegativesOption = Annotated[
     list[str] | None,
     typer.Option("--negatives", help="Frames or videos known to be polyp-free. May be repeated."),
@@ -44,7 +48,7 @@ SuitesOption = Annotated[
 
 
 def data_request(
-    data: list[str],
+    data: list[str] | None,
     negatives: list[str] | None = None,
     splits: list[str] | None = None,
     patient_pattern: str | None = None,
@@ -53,6 +57,8 @@ def data_request(
 ) -> "DataRequest":
     from polypflow.data.request import DataRequest
 
+    if not (data or negatives):
+        raise typer.BadParameter("Name the data to read.", param_hint="--data")
     return DataRequest(
         data=_absolute(data),
         negatives=_absolute(negatives),
@@ -61,6 +67,13 @@ def data_request(
         frame_rate=frame_rate,
         suites=_absolute(suites),
     )
+
+
+def command_line(workspace: Path, *words: str) -> str:
+    """A command for the user to run next, in the same workspace."""
+    usual = Path(os.environ.get("POLYPFLOW_WORKSPACE", DEFAULT_WORKSPACE))
+    option = [] if workspace.resolve() == usual.resolve() else ["--workspace", str(workspace)]
+    return shlex.join(["polypflow", *words, *option])
 
 
 def _absolute(places: list[str] | None) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """`polypflow validate`."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -71,11 +70,10 @@ def validate(
         "duplicates": snapshot.duplicates,
         "report": str(report),
     }
-    same_workspace = [] if root == options.DEFAULT_WORKSPACE else ["--workspace", str(root)]
     if errors:
         closing = "Next: correct the errors, then run `polypflow validate` again."
     elif snapshot.counts["boxes"]:
-        closing = f"Next: {shlex.join([*_train_command(request), *same_workspace])}"
+        closing = f"Next: {options.command_line(root, *_train_command(request))}"
     else:
         closing = "Next: `polypflow train detection` needs boxes or masks; add data that has them."
     show(as_json, document, [*_summary(snapshot, split_sizes), f"Report: {report}", closing])
@@ -102,7 +100,7 @@ def _summary(snapshot: "Snapshot", split_sizes: Counter[str]) -> Iterator[str]:
 def _train_command(request: "DataRequest") -> Iterator[str]:
     from polypflow.data.downloads import without_secrets
 
-    yield from ("polypflow", "train", "detection")
+    yield from ("train", "detection")
     repeated = {
         "--data": request.data,
         "--negatives": request.negatives,

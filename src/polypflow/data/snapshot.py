@@ -24,6 +24,7 @@ from polypflow.data.request import DataRequest
 from polypflow.data.shortcuts import find_shortcuts
 from polypflow.data.sources import fetch, fetch_file
 from polypflow.data.split_tables import read_split_rows, stated_splits
+from polypflow.data.splits import preview_splits
 from polypflow.data.verdicts import WHOLE_SET, raise_errors
 from polypflow.workspace import Workspace
 
@@ -52,6 +53,11 @@ class Snapshot:
             "patients": len({sample.patient for sample in self.samples} - {None}),
             "groups": len({sample.group for sample in self.samples}),
         }
+
+    def with_split_findings(self, workspace: Workspace) -> "Snapshot":
+        """With the leaks that splitting will leave out. Stores nothing."""
+        _, findings = preview_splits(self.samples, workspace)
+        return replace(self, findings=self.findings + findings)
 
     def raise_errors(self) -> None:
         raise_errors(self.findings)

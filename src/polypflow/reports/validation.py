@@ -27,7 +27,9 @@ _SIDE = 240
 _BOX_RGB = (0, 230, 255)
 
 
-def write_validation_report(snapshot: Snapshot, path: Path, cache: Path | None = None) -> Path:
+def write_validation_report(
+    snapshot: Snapshot, path: Path, cache: Path | None = None, notes: Sequence[str] = ()
+) -> Path:
     """With a `cache` folder, pictures that an earlier report drew are not drawn again."""
     gallery = _Gallery(snapshot.readable, cache)
     table = path.with_suffix(".csv")
@@ -51,6 +53,7 @@ def write_validation_report(snapshot: Snapshot, path: Path, cache: Path | None =
     return write_page(
         "validation.html",
         path,
+        notes=notes,
         counts=snapshot.counts,
         layouts=snapshot.layouts,
         sources=list(dict.fromkeys(sample.source for sample in snapshot.readable)),

@@ -12,6 +12,8 @@ from polypflow.files import hash_file
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "bundle.json"
 WEIGHTS_FILE = "weights.safetensors"
+GRAPH_FILE = "graph.xml"
+HISTORY_FILE = "history.json"
 
 
 class Estimate(BaseModel):
@@ -30,7 +32,9 @@ class Description(BaseModel):
     thresholds: dict[str, float]
     metrics: dict[str, Estimate] = {}
     notes: list[str] = []
-    """What a reader of the metrics must know, such as "Split by image"."""
+    """What any user of the model must know, such as that its data was phantom."""
+    test_notes: list[str] = []
+    """What a reader of `metrics` must know, such as that the split was by image."""
     lineage: dict[str, str] = {}
     checksums: dict[str, str] = {}
 

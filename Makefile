@@ -1,0 +1,51 @@
+PYTHON ?= python3
+CONDA ?= $(firstword $(shell command -v micromamba || command -v mamba || command -v conda))
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+# The package as a wheel lays it out. Checkers cannot follow an editable install's mapping.
+TREE := build/tree
+
+.PHONY: install demo test test-quick lint format lock
+
+install: $(INSTALLED)
+
+demo: $(INSTALLED)
+	$(BIN)/polypflow demo
+
+test: $(INSTALLED) .tools/.installed
+	$(BIN)/pytest
+
+test-quick: $(INSTALLED)
+	$(BIN)/pytest -m "not slow"
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf $(TREE) && mkdir -p $(TREE)
+	cp -Rp src/polypflow $(TREE) && cp -Rp components pipelines serving $(TREE)/polypflow
+	cd $(TREE) && PYTHONPATH=. ../../$(BIN)/lint-imports --no-cache --config ../../pyproject.toml
+	cd $(TREE) && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache polypflow
+
+format: $(INSTALLED)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+lock:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements.lock
+
+$(INSTALLED): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Use Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+.tools/.installed: infra/test-servers.yaml
+ifeq ($(CONDA),)
+	@echo "No micromamba, mamba or conda was found, so the tests that need an S3 server will skip."
+else
+	rm -rf .tools
+	$(CONDA) env create --yes --quiet --prefix "$(CURDIR)/.tools" --file $<
+	touch $@
+endif

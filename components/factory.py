@@ -1,0 +1,16 @@
+"""How a function becomes one of our components."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from kfp import dsl
+
+import polypflow
+
+IMAGE = os.environ.get("POLYPFLOW_IMAGE", f"polypflow:{polypflow.__version__}")
+
+
+def component(function: Callable[..., None]) -> Any:
+    """It runs in an image that holds polypflow, and installs nothing."""
+    return dsl.component(function, base_image=IMAGE, install_kfp_package=False)

@@ -1,0 +1,39 @@
+"""Components for models. An artifact's `result` names the step's folder in the workspace."""
+
+from kfp.dsl import Dataset, Input, Model, Output
+
+from polypflow.components.factory import component
+
+
+@component
+def train(run: str, prepared: Input[Dataset], trained: Output[Model]) -> None:
+    from polypflow.steps import model
+
+    trained.metadata["result"] = model.train(run, prepared.metadata["result"])
+
+
+@component
+def export(
+    run: str, selected: Input[Dataset], trained: Input[Model], exported: Output[Model]
+) -> None:
+    from polypflow.steps import model
+
+    inputs = selected.metadata["result"], trained.metadata["result"]
+    exported.metadata["result"] = model.export(run, *inputs)
+
+
+@component
+def evaluate(
+    run: str, selected: Input[Dataset], exported: Input[Model], evaluated: Output[Model]
+) -> None:
+    from polypflow.steps import model
+
+    inputs = selected.metadata["result"], exported.metadata["result"]
+    evaluated.metadata["result"] = model.evaluate(run, *inputs)
+
+
+@component
+def register(run: str, evaluated: Input[Model], registered: Output[Model]) -> None:
+    from polypflow.steps import model
+
+    registered.metadata["model"] = model.register(run, evaluated.metadata["result"])

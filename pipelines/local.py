@@ -1,0 +1,82 @@
+"""Run the pipeline on this machine: KFP's local runner, beside a Ray of the run's own."""
+
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+from unittest.mock import patch
+
+from filelock import Timeout
+
+from polypflow import progress
+from polypflow.compute.local_ray import local_ray, scratch_folder, shell_safe_python
+from polypflow.compute.resources import cpu_count, plan_workers
+from polypflow.errors import InputError, PolypflowError
+from polypflow.steps.frame import WORKSPACE_VARIABLE
+from polypflow.steps.run import EventLog, Run
+
+_POLL_SECONDS = 0.2
+
+
+def run_locally(run: Run) -> dict[str, Any]:
+    """Run every step that is not done yet, and return the run's summary."""
+    plan_workers(run.recipe.training.workers, cpu_count(), gpus=0)
+    try:
+        held = run.lock.acquire(timeout=1)
+    except Timeout:
+        raise InputError(f"Run {run.id} is still going on.") from None
+    with held, local_ray(run.folder / "ray"), _following(run.events):
+        run.write("error", {})
+        _run_pipeline(run)
+    if error := run.recorded_error():
+        raise error
+    if not (summary := run.read("summary")):
+        raise PolypflowError(
+            f"A step was killed, perhaps for want of memory. See {run.log}\n"
+            f"To go on: polypflow runs resume {run.id}"
+        )
+    return summary | {"seconds": run.read("seconds"), "reused": list(run.read("reused"))}
+
+
+def _run_pipeline(run: Run) -> None:
+    from kfp import local
+
+    from polypflow.pipelines.training import training_pipeline
+
+    # The runner rewrites the text `python3` in arguments, so no path of the user's is among them.
+    scratch = str(scratch_folder())
+    with (
+        run.log.open("a", buffering=1) as log,
+        redirect_stdout(log),
+        warnings.catch_warnings(action="ignore"),
+        patch.dict(os.environ, {WORKSPACE_VARIABLE: str(run.workspace.root), "TMPDIR": scratch}),
+        patch.object(sys, "executable", shell_safe_python()),
+    ):
+        runner = local.SubprocessRunner(use_venv=False)
+        local.init(runner, pipeline_root=scratch, workspace_root=scratch, raise_on_error=False)
+        training_pipeline(run=run.id)
+
+
+@contextmanager
+def _following(events: EventLog) -> Iterator[None]:
+    """Pass on, as this process's own progress, what the steps write."""
+    events.path.write_text("")
+    finished = threading.Event()
+
+    def follow() -> None:
+        is_last = False
+        while not is_last:
+            is_last = finished.wait(_POLL_SECONDS)
+            for event in events.read_new():
+                progress.send(event)
+
+    follower = threading.Thread(target=follow)
+    follower.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        follower.join()

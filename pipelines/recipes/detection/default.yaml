@@ -1,0 +1,33 @@
+# The best detector that we have measured on a CPU.
+image_size: 320
+model:
+  family: timm
+  backbone: convnext_atto.d2_in1k
+  size: n
+  # The first layers find edges and colours already, and are the slowest to train.
+  frozen: stem_|stages_0|conv_dw.weight
+  backbone_learning_rate_factor: 0.2
+loss:
+  box: ciou
+negatives:
+  ratio: 0.25
+augmentation:
+  flips: true
+  rotate_probability: 0.3
+  zoom_min: 0.7
+  zoom_max: 1.35
+  shift_fraction: 0.12
+  colour_strength: 0.7
+  blur_probability: 0.15
+  overlay_probability: 0.3
+  transplant_probability: 0.25
+  mosaic_probability: 0.15
+  start_size_fraction: 0.5
+training:
+  epochs: 80
+  batch_size: 16
+  optimizer: adamw
+  learning_rate: 0.002
+  weight_decay: 0.05
+  warmup_fraction: 0.05
+  validations: 5

@@ -1,0 +1,25 @@
+"""The one pipeline, for a laptop and for a cluster."""
+
+from typing import Any
+
+from kfp import dsl
+
+from polypflow.components import data, model
+
+
+@dsl.pipeline(name="polypflow-training")
+def training_pipeline(run: str) -> None:
+    """From the data that a run names to a registered model."""
+
+    def add(component: Any, **inputs: object) -> Any:
+        # KFP's cache keys on paths, so it would miss an edited label. Steps reuse by content.
+        return component(run=run, **inputs).set_caching_options(False).output
+
+    snapshot = add(data.validate)
+    splits = add(data.split, snapshot=snapshot)
+    selected = add(data.sample_negatives, splits=splits)
+    prepared = add(data.augment, selected=selected)
+    trained = add(model.train, prepared=prepared)
+    exported = add(model.export, selected=selected, trained=trained)
+    evaluated = add(model.evaluate, selected=selected, exported=exported)
+    add(model.register, evaluated=evaluated)

@@ -1,0 +1,117 @@
+"""`polypflow train` and `polypflow demo`."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from polypflow.cli import options
+from polypflow.cli.display import console, progress_bars, show
+from polypflow.cli.outcomes import outcome_lines
+
+if TYPE_CHECKING:
+    from polypflow.steps.run import Run
+
+MinutesOption = Annotated[
+    float | None, typer.Option(help="Fit the whole schedule into this much training time.")
+]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", help="Change a recipe key: training.epochs=50.")
+]
+
+
+def train(
+    task: Annotated[str, typer.Argument(help="What to train, such as detection.")],
+    data: options.DataOption,
+    negatives: options.NegativesOption = None,
+    splits: options.SplitsOption = None,
+    recipe: Annotated[str, typer.Option(help="default, paper, or a YAML file.")] = "default",
+    overrides: SetOption = None,
+    minutes: MinutesOption = None,
+    workers: Annotated[int | None, typer.Option(help="Processes that train together.")] = None,
+    patient_pattern: options.PatientPatternOption = None,
+    frame_rate: options.FrameRateOption = None,
+    suites: options.SuitesOption = None,
+    root: options.WorkspaceOption = options.DEFAULT_WORKSPACE,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Check data, then train, test and register a model."""
+    from polypflow.steps.run import Run, RunRequest
+    from polypflow.workspace import Workspace
+
+    request = RunRequest(
+        task=task,
+        data=options.data_request(data, negatives, splits, patient_pattern, frame_rate, suites),
+        recipe=_recipe(task, recipe, overrides, minutes=minutes, workers=workers),
+    )
+    finish(Run.create(Workspace.at(root), request), root, as_json)
+
+
+def demo(
+    minutes: MinutesOption = None,
+    overrides: SetOption = None,
+    root: Annotated[Path, typer.Option("--workspace", help="The demo's own folder.")] = Path(
+        "polypflow-demo"
+    ),
+    as_json: options.JsonOption = False,
+) -> None:
+    """Train a detector on generated phantom images. Nothing is downloaded."""
+    from polypflow.data.phantom import write_phantom
+    from polypflow.steps.run import Run, RunRequest
+    from polypflow.workspace import Workspace
+
+    # A phantom model must never reach the store or the registry that real ones are served from.
+    for variable in ("POLYPFLOW_ARTIFACTS", "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):
+        os.environ.pop(variable, None)
+    workspace = Workspace.at(root)
+    recipe = _recipe("detection", "demo", overrides, minutes=minutes)
+    data = write_phantom(workspace.root / "phantom")
+    request = RunRequest(task="detection", data=data, recipe=recipe, phantom=True)
+    finish(Run.create(workspace, request), root, as_json)
+
+
+def finish(run: "Run", root: Path, as_json: bool) -> None:
+    """Run what is left of a run, and print its summary."""
+    from polypflow.pipelines.local import run_locally
+
+    screen = console(stderr=True)
+    screen.print(f"Run {run.id}. Its logs are in {run.folder}")
+    try:
+        with progress_bars():
+            summary = run_locally(run)
+    except KeyboardInterrupt:
+        screen.print(f"Stopped. To go on: {options.command_line(root, 'runs', 'resume', run.id)}")
+        raise
+    show(as_json, summary, _summary_lines(summary, root))
+
+
+def _recipe(
+    task: str, name: str, overrides: list[str] | None, **training: object
+) -> dict[str, Any]:
+    from polypflow.pipelines.catalog import find_recipe
+
+    given = [f"training.{key}={value}" for key, value in training.items() if value is not None]
+    return find_recipe(task, name, [*(overrides or ()), *given]).model_dump(mode="json")
+
+
+def _summary_lines(summary: dict[str, Any], root: Path) -> Iterator[str]:
+    from polypflow.evaluation.outcome import Outcome
+
+    model, champion = summary["model"], summary["champion"]
+    task = model.partition(":")[0]
+    yield ""
+    yield from outcome_lines(Outcome.model_validate(summary))
+    yield f"Report: {summary['report']}"
+    yield f"Data checks: {summary['validation_report']}"
+    if model != champion:
+        yield f"Registered {model}. The champion is still {champion}."
+        yield f"Next: {options.command_line(root, 'models', 'promote', model)}"
+        return
+    if summary["promoted"]:
+        yield f"Registered {model}. As the task's first model, it is the champion."
+    else:
+        yield f"This is the same model as {model}, which is the champion already."
+    yield f"Next: {options.command_line(root, 'predict', task, 'IMAGE')}"
+    yield f"  or: {options.command_line(root, 'serve')}"

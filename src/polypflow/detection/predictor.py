@@ -1,0 +1,74 @@
+"""The one detector behind evaluation, `predict` and the server."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from polypflow import progress
+from polypflow.compute.parallel import map_threads
+from polypflow.compute.resources import cpu_count
+from polypflow.data.field_of_view import crop_view, from_view, picture_view
+from polypflow.data.frames import load_pictures
+from polypflow.data.images import Picture
+from polypflow.data.manifest import Box, Sample
+from polypflow.detection.decoding import LOWEST_SCORE, Detections, decode
+from polypflow.detection.recipe import Recipe
+from polypflow.errors import InputError
+from polypflow.runtime.engines import open_engine
+from polypflow.store.bundles import Bundle
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+class Predictor:
+    def __init__(self, bundle: Bundle, *, many: bool = False) -> None:
+        if bundle.description.task != "detection":
+            raise InputError(f"{bundle.name} is not a detection model.")
+        self.bundle = bundle
+        self.image_size: int = bundle.description.preprocessing["image_size"]
+        self._engine = open_engine(bundle, self._build_model, many=many)
+
+    def detect(self, picture: Picture, min_score: float, view: Box | None = None) -> Detections:
+        """Boxes in the original's pixels. The field of view is found here unless it is given."""
+        view = view or picture_view(picture)
+        logits = self._engine(crop_view(picture, view, self.image_size))
+        found = decode(logits, self.image_size, min_score)
+        return Detections(from_view(found.boxes_xyxy, view, self.image_size), found.scores)
+
+    def answer(self, picture: Picture, view: Box | None = None) -> dict[str, Any]:
+        """What `predict` prints and the server returns: detections at the bundle's threshold."""
+        found = self.detect(picture, self.bundle.description.thresholds["confidence"], view)
+        boxes, scores = found.boxes_xyxy.astype(float).round(1), found.scores.astype(float).round(4)
+        detections = [
+            {"box": box, "score": score}
+            for box, score in zip(boxes.tolist(), scores.tolist(), strict=True)
+        ]
+        return {"width": picture.width, "height": picture.height, "detections": detections}
+
+    def scan(self, samples: Sequence[Sample], cache: Path, label: str) -> Iterator[Detections]:
+        """Every detection, however faint, in each sample."""
+
+        def detect(pair: tuple[Sample, Picture]) -> Detections:
+            sample, picture = pair
+            view = sample.view_xyxy if sample.media == "video" else None
+            return self.detect(picture, LOWEST_SCORE, view)
+
+        pairs = zip(samples, load_pictures(samples, self.image_size, cache), strict=True)
+        return progress.track(label, map_threads(detect, pairs, cpu_count()), len(samples))
+
+    def _build_model(self) -> "nn.Module":
+        from polypflow.detection.model import build_model
+
+        return build_model(Recipe.model_validate(self.bundle.description.recipe))
+
+
+def describe(answer: dict[str, Any]) -> str:
+    """An answer in words."""
+    found = [
+        f"polyp {one['score']:.2f} at {np.rint(one['box']).astype(int).tolist()}"
+        for one in answer["detections"]
+    ]
+    return "; ".join(found) or "no polyp found"

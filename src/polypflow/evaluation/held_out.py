@@ -1,0 +1,54 @@
+"""Which of the user's samples may fairly test a model."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from polypflow.data.manifest import Sample
+from polypflow.data.snapshot import Snapshot
+from polypflow.errors import InputError
+from polypflow.evaluation.seen import were_seen
+from polypflow.store.bundles import Bundle
+from polypflow.tasks import part_of
+from polypflow.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    samples: list[Sample]
+    left_out: dict[str, list[str]]
+    """Files, by the reason that completes "Left out 3 samples that ..."."""
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"Left out {len(files):,} samples that {why}." for why, files in self.left_out.items()
+        ]
+
+
+def held_out(
+    snapshot: Snapshot, bundle: Bundle, workspace: Workspace, *, only_test_split: bool
+) -> HeldOut:
+    task = bundle.description.task
+    selection = part_of(task, "selection")
+    samples = [s for s in snapshot.samples if s.split == "test" or not only_test_split]
+    kept, left_out = [], defaultdict(list)
+    for sample, was_seen in zip(samples, were_seen(samples, bundle, workspace), strict=True):
+        if was_seen:
+            left_out["the model saw in training, or that share a patient with one"].append(
+                sample.file
+            )
+        elif sample.model_labelled:
+            left_out["a model labelled"].append(sample.file)
+        elif not selection.is_usable(sample):
+            left_out[f"lack the labels for {task}"].append(sample.file)
+        else:
+            kept.append(sample)
+    usable = {sample.file for sample in snapshot.samples}
+    if unusable := sorted({sample.file for sample in snapshot.readable} - usable):
+        left_out["`polypflow validate` finds unusable"] = unusable
+
+    recipe = part_of(task, "recipe").Recipe.model_validate(bundle.description.recipe)
+    test = HeldOut(selection.for_testing(kept, recipe), dict(left_out))
+    if not test.samples:
+        raise InputError(" ".join(["Nothing is left to test on.", *test.notes, "Give other data."]))
+    return test

@@ -1,0 +1,38 @@
+"""What evaluating a model gives, whatever its task."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from polypflow.data.manifest import Sample
+from polypflow.store.bundles import Estimate
+
+METRIC_TITLES = {
+    "map50": "mAP50",
+    "map50_95": "mAP50:95",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "frame_false_positive_rate": "Alerts on polyp-free frames",
+}
+"""The headline figures."""
+
+
+class Outcome(BaseModel):
+    metrics: dict[str, Estimate]
+    counts: dict[str, int]
+    notes: list[str]
+
+    def headlines(self) -> dict[str, Estimate]:
+        return {title: self.metrics[k] for k, title in METRIC_TITLES.items() if k in self.metrics}
+
+
+def independence_notes(samples: Sequence[Sample]) -> list[str]:
+    """What a reader must know where patients, the true unit of a split, are not all known."""
+    unnamed = [sample for sample in samples if not sample.patient]
+    if not unnamed:
+        return []
+    unit = "sequence" if all(sample.sequence for sample in unnamed) else "image"
+    return [
+        f"Split by {unit}: without patient ids, one patient may be in both training and test data."
+    ]

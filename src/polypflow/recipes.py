@@ -1,0 +1,137 @@
+"""A recipe is one validated model, written as YAML. These are the parts that all tasks share."""
+
+import difflib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from polypflow.errors import InputError
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Splitting(Section):
+    """For samples that neither a table nor an earlier run has given a split."""
+
+    val_fraction: float = Field(0.2, gt=0, lt=1)
+    test_fraction: float = Field(0.1, gt=0, lt=1)
+    seed: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _leaves_training_data(self) -> Self:
+        if self.val_fraction + self.test_fraction >= 1:
+            raise ValueError("val_fraction and test_fraction must add up to less than 1")
+        return self
+
+    @property
+    def fractions(self) -> tuple[float, float, float]:
+        return 1 - self.val_fraction - self.test_fraction, self.val_fraction, self.test_fraction
+
+
+class Negatives(Section):
+    ratio: float = Field(0.2, ge=0)
+    """Polyp-free training frames for each training image with a polyp."""
+    mine_with: str | None = None
+    """A model. The frames that fool it are taken first."""
+    max_held_out: int = Field(5000, ge=1)
+    """Validation and test keep every polyp-free frame, up to this many each."""
+
+
+class Training(Section):
+    epochs: int = Field(100, ge=1)
+    minutes: float | None = Field(None, gt=0)
+    """Replaces `epochs`: the whole schedule is fitted into this much training time."""
+    workers: int = Field(1, ge=1)
+    batch_size: int = Field(16, ge=1)
+    """Over all workers together."""
+    optimizer: Literal["adam", "adamw"] = "adamw"
+    learning_rate: float = Field(1e-3, gt=0)
+    weight_decay: float = Field(0, ge=0)
+    schedule: Literal["constant", "cosine"] = "cosine"
+    warmup_fraction: Fraction = 0
+    ema_decay: float = Field(0.99, ge=0, lt=1)
+    validations: int | None = Field(None, ge=1)
+    """How many, spread evenly over the schedule. None validates after each epoch."""
+    patience: int | None = Field(None, ge=1)
+    """Stop after this many validations without a better score."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    checkpoint_seconds: float = Field(60, gt=0)
+    seed: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _batch_divides(self) -> Self:
+        if self.batch_size % self.workers:
+            raise ValueError(f"batch_size must be a multiple of the {self.workers} workers")
+        return self
+
+
+class BaseRecipe(Section):
+    KEYS_READ_BY: ClassVar[dict[str, tuple[str, ...]]]
+    """For each step that can be reused, how the keys that it reads begin."""
+
+    splits: Splitting = Splitting()
+    training: Training = Training()
+
+
+AnyRecipe = TypeVar("AnyRecipe", bound=BaseRecipe)
+
+
+def load_recipe(kind: type[AnyRecipe], path: Path, overrides: Sequence[str] = ()) -> AnyRecipe:
+    """Read a recipe file, then apply each `section.key=value`."""
+    values = _parse(path.read_bytes(), str(path))
+    if not isinstance(values, dict):
+        raise InputError(f"{path} is not a recipe: it must hold sections such as `training:`.")
+    for override in overrides:
+        _apply(override, values)
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise InputError(_explain(kind, error.errors()[0])) from error
+
+
+def _parse(text: str | bytes, origin: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise InputError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def _apply(override: str, values: dict[str, Any]) -> None:
+    dotted, equals, text = override.partition("=")
+    if not equals:
+        raise InputError(f"--set {override}: write key=value, such as training.epochs=50.")
+    *sections, key = dotted.strip().split(".")
+    for section in sections:
+        if not isinstance(values.get(section), dict):
+            values[section] = {}
+        values = values[section]
+    values[key] = _parse(text, f"--set {override}")
+
+
+def _explain(kind: type[BaseModel], problem: ErrorDetails) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "value_error":
+        return f"Recipe, {key}: {problem['ctx']['error']}."
+    if problem["type"] != "extra_forbidden":
+        return f"Recipe key {key} is {problem['input']!r}. {problem['msg']}."
+    if isinstance(problem["input"], dict) and problem["input"]:
+        key = f"{key}.{next(iter(problem['input']))}"
+    (nearest,) = difflib.get_close_matches(key, flatten(kind().model_dump()), n=1, cutoff=0)
+    return f"The recipe has no key {key}. Did you mean {nearest}?"
+
+
+def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested sections as dotted keys."""
+    flat = {}
+    for key, value in values.items():
+        is_section = isinstance(value, dict)
+        flat.update(flatten(value, f"{prefix}{key}.") if is_section else {prefix + key: value})
+    return flat

@@ -1,0 +1,28 @@
+"""Pictures for reports. They show the field of view only: side panels can name a patient."""
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+from polypflow.data.field_of_view import crop_view, to_view
+from polypflow.data.images import Picture
+from polypflow.data.manifest import Box
+from polypflow.reports.pages import jpeg_address
+
+Colour = tuple[int, int, int]
+
+SIDE = 320
+GREEN: Colour = (0, 230, 0)
+RED: Colour = (255, 0, 0)
+
+
+def annotated(picture: Picture, view_xyxy: Box, boxes_xyxy: Mapping[Colour, np.ndarray]) -> str:
+    """A data address of the view, with (N, 4) boxes in the original's pixels drawn on it."""
+    rgb = crop_view(picture, view_xyxy, SIDE)
+    for colour, boxes in boxes_xyxy.items():
+        for x1, y1, x2, y2 in to_view(boxes, view_xyxy, SIDE).round().astype(int).tolist():
+            # Red alone is lost on mucosa.
+            cv2.rectangle(rgb, (x1, y1), (x2, y2), (0, 0, 0), 4)
+            cv2.rectangle(rgb, (x1, y1), (x2, y2), colour, 2)
+    return jpeg_address(rgb)

@@ -1,0 +1,47 @@
+"""What every step does around its work: find its run, show progress, and record its failure."""
+
+import functools
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import Concatenate, ParamSpec
+
+from polypflow import progress
+from polypflow.errors import PolypflowError
+from polypflow.steps.run import Run
+from polypflow.workspace import Workspace
+
+WORKSPACE_VARIABLE = "POLYPFLOW_WORKSPACE"
+
+Inputs = ParamSpec("Inputs")
+
+
+def step(work: Callable[Concatenate[Run, Inputs], str]) -> Callable[Concatenate[str, Inputs], str]:
+    """The step takes a run's id and its inputs' names, and returns the name of its result."""
+
+    @functools.wraps(work)
+    def framed(run_id: str, /, *inputs: Inputs.args, **named: Inputs.kwargs) -> str:
+        run = Run(Workspace.at(os.environ[WORKSPACE_VARIABLE]), run_id)
+        if run.status == "running":
+            threading.Thread(target=_end_with_the_command, args=[run], daemon=True).start()
+        name, started = work.__name__.replace("_", " "), time.monotonic()
+        try:
+            with progress.listening(run.events.write):
+                result = work(run, *inputs, **named)
+        except PolypflowError as error:
+            run.record_error(error)
+            raise
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}".strip().splitlines()[-1]
+            run.record_error(PolypflowError(f"The {name} step failed. {cause}\nSee {run.log}"))
+            raise
+        run.write("seconds", run.read("seconds") | {name: round(time.monotonic() - started, 1)})
+        return result
+
+    return framed
+
+
+def _end_with_the_command(run: Run) -> None:
+    with run.lock.acquire(poll_interval=0.5):
+        os._exit(1)

@@ -1,0 +1,132 @@
+"""The steps from prepared data to a registered model."""
+
+import json
+import shutil
+from functools import partial
+from pathlib import Path
+
+import polypflow
+from polypflow import progress
+from polypflow.data.manifest import data_version
+from polypflow.evaluation.outcome import Outcome
+from polypflow.evaluation.seen import record_seen
+from polypflow.files import hash_file
+from polypflow.recipes import flatten
+from polypflow.steps.data import PHANTOM_NOTE, learned_version, samples_of
+from polypflow.steps.frame import step
+from polypflow.steps.reuse import build_once, code_version, result_folder
+from polypflow.steps.run import Run
+from polypflow.store.bundles import HISTORY_FILE, WEIGHTS_FILE, open_bundle, seal_bundle
+from polypflow.store.registry import Registry
+from polypflow.tasks import part_of
+
+_REPORT_FILE = "report.html"
+_OUTCOME_FILE = "outcome.json"
+
+
+@step
+def train(run: Run, prepared: str) -> str:
+    task, workspace = run.request.task, run.workspace
+    weights = part_of(task, "weights").fetch_weights(run.recipe, workspace.cache)
+    result = result_folder(run, "train", prepared, weights and hash_file(weights))
+    checkpoints = workspace.steps / "checkpoints" / result.name
+
+    def build(folder: Path) -> None:
+        from polypflow.training import launch
+
+        progress.say("Starting the training workers.")
+        make_job = partial(_make_job, task, run.recipe, workspace.steps / prepared, weights)
+        launch.train(make_job, run.recipe.training, checkpoints, folder, run.events.write)
+
+    build_once(run, result, build)
+    shutil.rmtree(checkpoints, ignore_errors=True)
+    return result.name
+
+
+def _make_job(task: str, *arguments: object) -> object:
+    return part_of(task, "task").Task(*arguments)
+
+
+@step
+def export(run: Run, selected: str, trained: str) -> str:
+    samples, source = samples_of(run, selected), run.workspace.steps / trained
+    learned = learned_version(samples)
+
+    def build(folder: Path) -> None:
+        progress.say("Exporting the model.")
+        exporter = part_of(run.request.task, "export")
+        description = exporter.export(
+            run.recipe, source / WEIGHTS_FILE, samples, folder, run.workspace.cache
+        )
+        shutil.copyfile(source / HISTORY_FILE, folder / HISTORY_FILE)
+        record_seen(samples, run.workspace, folder)
+        if run.request.phantom:
+            description.notes.insert(0, PHANTOM_NOTE)
+        description.lineage = {
+            "polypflow": polypflow.__version__,
+            "code": code_version(),
+            "training_data": learned,
+        }
+        seal_bundle(folder, description)
+
+    inputs = trained, learned, run.request.phantom
+    return build_once(run, result_folder(run, "export", *inputs), build)
+
+
+@step
+def evaluate(run: Run, selected: str, exported: str) -> str:
+    """Its result holds the report, and the finished bundle with its figures."""
+    test = [sample for sample in samples_of(run, selected) if sample.split == "test"]
+    tested = data_version(test)
+
+    def build(folder: Path) -> None:
+        bundle = open_bundle(run.workspace.steps / exported)
+        description = bundle.description
+        outcome = part_of(run.request.task, "evaluation").evaluate(
+            bundle, test, folder / _REPORT_FILE, run.workspace.cache, description.notes
+        )
+        (folder / _OUTCOME_FILE).write_text(outcome.model_dump_json())
+        description.metrics = outcome.metrics
+        description.test_notes = outcome.notes[len(description.notes) :]
+        description.lineage["test_data"] = tested
+        seal_bundle(shutil.copytree(bundle.folder, folder / "bundle"), description)
+
+    return build_once(run, result_folder(run, "evaluate", exported, tested), build)
+
+
+@step
+def register(run: Run, evaluated: str) -> str:
+    """Always runs. A task's first model becomes its champion."""
+    from polypflow.store.tracking import log_run
+
+    progress.say("Registering the model.")
+    task, folder = run.request.task, run.workspace.steps / evaluated
+    description = open_bundle(folder / "bundle").description
+    tracked = log_run(
+        run.workspace,
+        task=task,
+        name=run.id,
+        parameters=flatten(description.recipe),
+        history=json.loads((folder / "bundle" / HISTORY_FILE).read_bytes()),
+        metrics={name: estimate.value for name, estimate in description.metrics.items()},
+        tags=description.lineage,
+    )
+    registry = Registry(run.workspace)
+    bundle = registry.register(folder / "bundle", tracked)
+    assert bundle.version is not None
+    is_first = registry.champion(task) is None
+    if is_first:
+        registry.promote(task, bundle.version, None, "The task's first model.")
+    summary = {
+        "run": run.id,
+        "model": bundle.name,
+        "promoted": is_first,
+        "champion": f"{task}:{registry.champion(task)}",
+        "thresholds": description.thresholds,
+        **Outcome.model_validate_json((folder / _OUTCOME_FILE).read_bytes()).model_dump(),
+        "report": str(shutil.copy(folder / _REPORT_FILE, run.folder)),
+        "validation_report": str(run.folder / "validation.html"),
+        "bundle": str(bundle.folder),
+    }
+    run.write("summary", summary)
+    return bundle.name

@@ -1,0 +1,138 @@
+"""A run's folder: what was asked for, and what its steps have to tell the command."""
+
+import json
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from polypflow import errors
+from polypflow.data.request import DataRequest
+from polypflow.files import atomic
+from polypflow.progress import Event
+from polypflow.tasks import part_of
+from polypflow.workspace import Workspace
+
+Status = Literal["running", "finished", "failed", "interrupted"]
+
+
+class RunRequest(BaseModel):
+    task: str
+    data: DataRequest
+    recipe: dict[str, Any]
+    phantom: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    workspace: Workspace
+    id: str
+
+    @classmethod
+    def create(cls, workspace: Workspace, request: RunRequest) -> Self:
+        if any(run.request.phantom != request.phantom for run in cls.all(workspace)[:1]):
+            raise errors.InputError(
+                f"{workspace.root} holds {'real' if request.phantom else 'phantom'} models, and "
+                "phantom and real ones never share a workspace. Give another --workspace."
+            )
+        run = cls(workspace, f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
+        run.write("request", request.model_dump(mode="json"))
+        return run
+
+    @classmethod
+    def all(cls, workspace: Workspace) -> list[Self]:
+        requests = sorted(workspace.runs.glob("*/request.json"), key=lambda f: f.stat().st_mtime_ns)
+        return [cls(workspace, request.parent.name) for request in requests]
+
+    @classmethod
+    def find(cls, workspace: Workspace, run_id: str) -> Self:
+        run = cls(workspace, run_id)
+        if run not in cls.all(workspace):
+            raise errors.InputError(f"There is no run {run_id}. See: polypflow runs list")
+        return run
+
+    @property
+    def folder(self) -> Path:
+        return self.workspace.runs / self.id
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "pipeline.log"
+
+    @property
+    def events(self) -> "EventLog":
+        return EventLog(self.folder / "events.jsonl")
+
+    @property
+    def lock(self) -> FileLock:
+        """The command holds it while it lives."""
+        return FileLock(self.folder / ".lock")
+
+    @cached_property
+    def request(self) -> RunRequest:
+        return RunRequest.model_validate(self.read("request"))
+
+    @cached_property
+    def recipe(self) -> Any:
+        return part_of(self.request.task, "recipe").Recipe.model_validate(self.request.recipe)
+
+    @property
+    def status(self) -> Status:
+        try:
+            with self.lock.acquire(blocking=False):
+                if self.read("summary"):
+                    return "finished"
+                return "failed" if self.read("error") else "interrupted"
+        except Timeout:
+            return "running"
+
+    def read(self, record: str) -> dict[str, Any]:
+        path = self.folder / f"{record}.json"
+        return json.loads(path.read_bytes()) if path.exists() else {}
+
+    def write(self, record: str, values: dict[str, Any]) -> None:
+        with atomic(self.folder / f"{record}.json") as draft:
+            draft.write_text(json.dumps(values, indent=2))
+
+    def record_error(self, error: errors.PolypflowError) -> None:
+        self.write("error", {"message": str(error), "is_input": error.exit_code == 2})
+
+    def recorded_error(self) -> errors.PolypflowError | None:
+        if not (record := self.read("error")):
+            return None
+        kind = errors.InputError if record["is_input"] else errors.PolypflowError
+        return kind(record["message"])
+
+
+class EventLog:
+    """Progress as lines in a file, which steps and workers write and the command follows."""
+
+    _QUIET_SECONDS = 0.25
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._written_at = 0.0
+        self._read_to = 0
+
+    def write(self, event: Event) -> None:
+        is_midway = event.total is not None and 0 < event.done < event.total
+        if is_midway and time.monotonic() - self._written_at < self._QUIET_SECONDS:
+            return
+        self._written_at = time.monotonic()
+        with self.path.open("a") as file:
+            file.write(json.dumps(asdict(event)) + "\n")
+
+    def read_new(self) -> Iterator[Event]:
+        with self.path.open("rb") as file:
+            file.seek(self._read_to)
+            for line in file:
+                if line.endswith(b"\n"):
+                    self._read_to += len(line)
+                    yield Event(**json.loads(line))

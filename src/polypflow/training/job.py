@@ -1,0 +1,36 @@
+"""What a task gives the training loop."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from torch import Tensor, nn
+
+Batch = dict[str, Tensor]
+Forward = Callable[[Tensor], Tensor]
+"""The model, on its device and in its precision. It returns float32."""
+
+
+class Draw(NamedTuple):
+    """One batch to make. The same draw always gives the same batch."""
+
+    indices: Sequence[int]
+    epoch: int
+    progress: float
+    """How much of the schedule has passed, from 0 to 1."""
+
+
+class Job(Protocol):
+    model: nn.Module
+    score_name: str
+    """The validation figure to maximise."""
+
+    def __len__(self) -> int:
+        """Training examples in an epoch."""
+
+    def __getitem__(self, draw: Draw) -> Batch: ...
+
+    def learning_rate_factor(self, parameter_name: str) -> float: ...
+
+    def loss(self, forward: Forward, batch: Batch) -> Tensor: ...
+
+    def validate(self, forward: Forward) -> dict[str, float]: ...

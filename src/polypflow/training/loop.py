@@ -1,0 +1,144 @@
+"""The one training loop. It runs alone, or as each worker of a process group."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import distributed
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DataLoader
+
+from polypflow import progress
+from polypflow.errors import PolypflowError
+from polypflow.recipes import Training
+from polypflow.runtime.devices import mixed_precision, place
+from polypflow.training.job import Batch, Draw, Job
+from polypflow.training.state import TrainingState
+
+Value = TypeVar("Value")
+
+
+class Loop:
+    def __init__(
+        self,
+        job: Job,
+        config: Training,
+        device: torch.device,
+        *,
+        loader_processes: int = 0,
+        resume_from: Path | None = None,
+    ) -> None:
+        self.job, self.config, self.device = job, config, device
+        self.loader_processes = loader_processes
+        self.is_shared = distributed.is_initialized() and distributed.get_world_size() > 1
+        self.rank = distributed.get_rank() if self.is_shared else 0
+        self.steps_per_epoch = math.ceil(len(job) / config.batch_size)
+
+        model = place(job.model, device).train()
+        # Wrapping copies the first worker's weights to all, so it precedes the average's copy.
+        wrapped = DistributedDataParallel(model) if self.is_shared else model
+        self.state = TrainingState(job, config)
+        if resume_from:
+            self.state.load(resume_from)
+        self.forward = mixed_precision(wrapped, device, config.precision)
+        self.forward_average = mixed_precision(self.state.average, device, config.precision)
+
+    def run(self, save: Callable[[TrainingState], None] = lambda state: None) -> TrainingState:
+        """Train to the schedule's end. Every worker calls `save` when a checkpoint is due."""
+        position = self.state.position
+        started = time.monotonic() - position.seconds
+        saved_at = position.seconds
+        losses = []
+        batches = self._batches()
+        while not self._is_finished():
+            before = self.progress
+            loss = self.job.loss(self.forward, next(batches))
+            loss.backward()
+            self.state.update(before)
+            losses.append(loss.detach())
+            position.seconds = self._first_workers(time.monotonic() - started)
+
+            if self._validation_is_due(before):
+                self._validate(torch.stack(losses).mean().item())
+                losses.clear()
+            if position.seconds - saved_at >= self.config.checkpoint_seconds:
+                save(self.state)
+                saved_at = position.seconds
+            self._show_progress()
+        return self.state
+
+    @property
+    def progress(self) -> float:
+        position, config = self.state.position, self.config
+        if config.minutes:
+            return min(1, position.seconds / (60 * config.minutes))
+        return position.step / (config.epochs * self.steps_per_epoch)
+
+    def _is_finished(self) -> bool:
+        patience = self.config.patience
+        return self.progress >= 1 or (patience is not None and self._since_best() >= patience)
+
+    def _since_best(self) -> int:
+        scores = [entry[self.job.score_name] for entry in self.state.position.history]
+        return int(np.argmax(scores[::-1])) if scores else 0
+
+    def _validation_is_due(self, before: float) -> bool:
+        if count := self.config.validations:
+            return int(self.progress * count) > int(before * count)
+        return self.progress >= 1 or self.state.position.step % self.steps_per_epoch == 0
+
+    def _validate(self, loss: float) -> None:
+        with torch.inference_mode():
+            figures = self.job.validate(self.forward_average) if self.rank == 0 else {}
+        position = self.state.position
+        images = position.step * self.config.batch_size
+        entry = {"epoch": position.step / self.steps_per_epoch, "seconds": position.seconds}
+        entry = self._first_workers(entry | {"images": images, "loss": loss} | figures)
+        if not math.isfinite(entry["loss"]):
+            raise PolypflowError("The loss is no longer finite. Lower training.learning_rate.")
+        position.history.append(entry)
+        if self._since_best() == 0:
+            self.state.keep_as_best()
+
+    def _batches(self) -> Iterator[Batch]:
+        loader: DataLoader[Batch] = DataLoader(
+            self.job,  # type: ignore[arg-type]
+            batch_size=None,
+            sampler=self._draws(),
+            num_workers=self.loader_processes,
+            pin_memory=self.device.type == "cuda",
+        )
+        for batch in loader:
+            yield {key: value.to(self.device, non_blocking=True) for key, value in batch.items()}
+
+    def _draws(self) -> Iterator[Draw]:
+        """This worker's share of every batch from here on. An epoch's last one is topped up."""
+        config = self.config
+        first_epoch, skipped = divmod(self.state.position.step, self.steps_per_epoch)
+        for epoch in itertools.count(first_epoch):
+            order = np.random.default_rng([config.seed, epoch]).permutation(len(self.job))
+            batches = np.resize(order, (self.steps_per_epoch, config.batch_size))
+            for indices in batches[skipped:, self.rank :: config.workers]:
+                yield Draw(indices.tolist(), epoch, self.progress)
+            skipped = 0
+
+    def _first_workers(self, value: Value) -> Value:
+        """Workers must agree on the time and the score, or they would stop at different steps."""
+        shared: list[Any] = [value]
+        if self.is_shared:
+            distributed.broadcast_object_list(shared)
+        return shared[0]
+
+    def _show_progress(self) -> None:
+        position, name = self.state.position, self.job.score_name
+        note = f"epoch {math.ceil(position.step / self.steps_per_epoch)}"
+        note += f", {position.step * self.config.batch_size / position.seconds:.0f} images/s"
+        if position.history:
+            note += f", validation {name} {position.history[-1][name]:.3f}"
+        if self.rank == 0:
+            progress.advance("Training", 1 if self._is_finished() else self.progress, 1, note)

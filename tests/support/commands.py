@@ -1,0 +1,59 @@
+"""Run `polypflow` as a user does."""
+
+import json
+import os
+import site
+import socket
+import subprocess
+import sys
+import time
+import venv
+from dataclasses import dataclass
+from pathlib import Path
+
+MAIN = "from polypflow.cli.main import main; main()"
+
+
+def environment_in(folder):
+    """A Python environment at `folder` that has this one's packages."""
+    venv.create(folder, symlinks=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    lines = [f"import site; site.addsitedir({path!r})" for path in site.getsitepackages()]
+    (packages / "shared.pth").write_text("\n".join(lines))
+    return folder / "bin" / "python"
+
+
+@dataclass
+class Shell:
+    workspace: Path
+    python: Path | str = sys.executable
+
+    def start(self, *arguments, prefix=(), **variables):
+        command = [*prefix, self.python, "-c", MAIN, *arguments, "--workspace", self.workspace]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(list(map(str, command)), env=os.environ | variables, **pipes)
+
+    def run(self, *arguments, expect=0, **options):
+        with self.start(*arguments, **options) as process:
+            try:
+                output, errors = process.communicate(timeout=900)
+            finally:
+                process.kill()
+        assert process.returncode == expect, errors
+        assert "Traceback" not in errors
+        return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_until(condition, what, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, f"Waited {seconds} s for {what}."
+        time.sleep(0.1)

@@ -1,0 +1,57 @@
+"""One traced demo run, which the tests of every later command share."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from support.commands import Shell, environment_in
+from support.needs import need
+
+QUICK = ["training.minutes=null", "training.epochs=14", "training.validations=2", "image_size=96"]
+QUICK_OPTIONS = [word for override in QUICK for word in ("--set", override)]
+# As on a user's machine: the product must switch off by itself whatever calls home.
+_SWITCHES = ("YOLO_", "RAY_", "OPENVINO_", "MLFLOW_", "GX_", "NO_", "DO_NOT_", "HF_HUB_OFFLINE")
+AS_A_USER = ["env", *(f"-u{name}" for name in os.environ if name.startswith(_SWITCHES)), "-uCI"]
+
+
+@dataclass
+class Demo:
+    shell: Shell
+    summary: dict
+    trace: Path
+    home: Path
+
+    @property
+    def images(self):
+        return self.shell.workspace / "phantom" / "polyps" / "images"
+
+    def copy_to(self, folder):
+        return Shell(shutil.copytree(self.shell.workspace, folder / "copy"), self.shell.python)
+
+
+def traced(trace):
+    need(shutil.which("strace"), "strace")
+    calls = "trace=connect,sendto,sendmsg,sendmmsg,bind"
+    return [*AS_A_USER, "strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-e", calls, "-o", trace]
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """Its data, workspace, home and Python lie in a folder whose name trips Ray and KFP."""
+    folder = tmp_path_factory.mktemp("demo") / "my python3 études"
+    shell = Shell(folder / "work space", environment_in(folder / "an environment"))
+    trace, home = folder / "calls.txt", folder / "a home"
+    home.mkdir()
+    summary = shell.json("demo", *QUICK_OPTIONS, prefix=traced(trace), HOME=str(home))
+    return Demo(shell, summary, trace, home)
+
+
+def beyond_loopback(trace):
+    """Calls to another address or to a name server. Fails on a trace that saw no network."""
+    calls = [line for line in trace.read_text().splitlines() if "sa_family=AF_INET" in line]
+    assert calls
+    is_local = ('"127.0.0.1"', '"::1"', '"::ffff:127.0.0.1"')
+    return [c for c in calls if "htons(53)" in c or not any(address in c for address in is_local)]
