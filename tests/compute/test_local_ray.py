@@ -130,19 +130,24 @@ def test_a_ray_that_died_is_reported_and_cleaned_up(tmp_path):
     assert "RAY_AUTH_TOKEN" in variables.keys() - os.environ.keys()
 
 
-def test_a_process_without_the_token_is_refused(tmp_path):
-    script = (
-        "import sys, ray; from ray._raylet import GcsClient;"
-        "GcsClient(sys.argv[1]).internal_kv_get(b'key')"
-    )
+def test_serve_stays_on_loopback_and_the_token_is_required(tmp_path):
+    from ray import serve
+
+    script = "import sys, ray; ray._raylet.GcsClient(sys.argv[1]).internal_kv_get(b'key')"
     with local_ray(tmp_path):
         connect()
-        address = (scratch_folder() / "address").read_text()
+        serve.start(proxy_location="Disabled")
+        echo = serve.run(serve.deployment(lambda text: text, name="echo").bind(), route_prefix=None)
+        assert echo.remote("hello").result() == "hello"
+        listeners = listening_addresses(os.getpid())
         stranger = subprocess.run(
-            [sys.executable, "-c", script, address],
+            [sys.executable, "-c", script, (scratch_folder() / "address").read_text()],
             env=os.environ | {"RAY_AUTH_TOKEN": "wrong"},
             capture_output=True,
             text=True,
             timeout=60,
         )
+        serve.shutdown()
+    assert listeners
+    assert [each for each in listeners if not is_loopback(each.ip)] == []
     assert "AuthenticationError" in stranger.stderr

@@ -73,7 +73,12 @@ def connect() -> None:
         return
     address = _wait_for_address()
     ray_constants.ENABLE_RAY_CLUSTER = False  # In case ray was imported before `local_ray`.
-    ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    ray.init(
+        address,
+        log_to_driver=False,
+        logging_level=logging.ERROR,
+        runtime_env={"worker_process_setup_hook": "polypflow.compute.ray_worker.keep_to_loopback"},
+    )
 
 
 def shell_safe_python() -> str:
