@@ -132,7 +132,7 @@ def test_limits(packed, tmp_path, monkeypatch, limit, files, message):
 def test_what_cannot_fit_is_refused(packed, monkeypatch):
     usage = shutil.disk_usage("/")._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
-    with pytest.raises(LimitError, match=r"needs 3 bytes .* 1\.0 kB is free"):
+    with pytest.raises(LimitError, match=r"needs 12\.3 kB .* 1\.0 kB is free"):
         packed(FILES)
 
 

@@ -57,7 +57,6 @@ def s3_server(tmp_path_factory):
         f"-master.port={master} -volume.port={volume} -filer.port={filer} -s3 -s3.port={s3} "
         "-s3.port.iceberg=0 -s3.config=s3.json -master.volumeSizeLimitMB=1024 -volume.max=100"
     )
-    # A young master pauses for 15 s before it makes a bucket's second volume.
     one_volume = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
     endpoint = f"http://127.0.0.1:{s3}"
     client = boto3.client(
@@ -121,7 +120,9 @@ def _wait_until_writable(client, server, log):
         try:
             if not client.list_buckets()["Buckets"]:
                 client.create_bucket(Bucket=BUCKET)
-            client.put_object(Bucket=BUCKET, Key="ready", Body=b"ready")
+            # After its first write, SeaweedFS holds further ones for a warm-up of 15 s.
+            for _ in range(2):
+                client.put_object(Bucket=BUCKET, Key="ready", Body=b"ready")
             return
         except (BotoCoreError, ClientError):
             time.sleep(0.1)

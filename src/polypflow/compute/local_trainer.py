@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import ray
-from ray.train.torch import TorchConfig, TorchTrainer
+from ray.train.torch import TorchConfig
 from ray.train.torch import config as torch_config
 from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
 from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
+from ray.train.v2.torch.torch_trainer import TorchTrainer
 
 from polypflow.compute.local_ray import scratch_folder
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import takewhile
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from polypflow import progress
 from polypflow.compute.local_ray import connect, has_ray
@@ -65,7 +65,7 @@ def _map_ray(function: Callable[[T], R], items: list[T]) -> Iterator[R]:
     import ray
 
     connect()
-    task = ray.remote(num_cpus=1)(_call)
+    task: Any = ray.remote(num_cpus=1)(_call)
     shared = ray.put(function)
     references = (task.remote(shared, item) for item in items)
     try:

@@ -23,7 +23,7 @@ from polypflow.files import atomic
 
 SESSION = "ray"
 OBJECT_STORE_BYTES = 256 * 2**20
-SYSTEM_CONFIG = {
+SYSTEM_CONFIG: dict[str, Any] = {
     # Workers start when there is work for them, at the user's own priority.
     "enable_worker_prestart": False,
     "prestart_worker_first_driver": False,
@@ -43,7 +43,7 @@ SYSTEM_CONFIG = {
 
 def main(folder: Path, log_folder: Path) -> None:
     finished = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: os.kill(os.getpid(), signal.SIGINT))
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 
     def run_node() -> None:
         try:
@@ -91,7 +91,7 @@ def _start_node(folder: Path, log_folder: Path) -> Any:
         temp_dir=str(folder),
         session_name=SESSION,
         no_monitor=True,
-        include_log_monitor=False,
+        include_log_monitor=False,  # type: ignore[arg-type]
         _system_config=SYSTEM_CONFIG,
     )
     return LeanNode(settings, head=True, shutdown_at_exit=False)

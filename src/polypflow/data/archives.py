@@ -108,8 +108,8 @@ def _extract(archive: Path, folder: Path, budget: _Budget, depth: int) -> None:
         for path, member in progress.track("Unpacking", missing, len(missing)):
             path.parent.mkdir(parents=True, exist_ok=True)
             assert member.open
-            with member.open() as source, path.open("wb") as target:
-                shutil.copyfileobj(source, target, 2**20)
+            with member.open() as source, path.open("wb") as copy:
+                shutil.copyfileobj(source, copy, 2**20)
         _make_links(archive, folder, members)
     nested_archives = list(filter(is_archive, files))
     if not nested_archives:

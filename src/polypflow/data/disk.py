@@ -17,13 +17,19 @@ BLOCK_BYTES = 4096
 
 def announce(action: str, size: int, files: int, folder: Path) -> None:
     """Say that `action` is about to write `size` bytes into `folder`, or refuse it."""
+    free = require_room(action, size + files * BLOCK_BYTES, folder)
+    progress.say(f"{action} needs {decimal(size)} of disk; {decimal(free)} is free.")
+
+
+def require_room(action: str, size: int, folder: Path) -> int:
+    """The bytes that are free, if they are enough."""
     free = shutil.disk_usage(folder).free
-    if size + files * BLOCK_BYTES + SPARE_BYTES > free:
+    if size + SPARE_BYTES > free:
         raise LimitError(
             f"{action} needs {decimal(size)} of disk and some to spare, and {decimal(free)} is "
             "free. Free some space, or use a --workspace on a larger disk."
         )
-    progress.say(f"{action} needs {decimal(size)} of disk; {decimal(free)} is free.")
+    return free
 
 
 @contextmanager

@@ -13,15 +13,13 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from pydantic import BaseModel
 
 from polypflow import progress
-from polypflow.data.disk import announce, exclusively
+from polypflow.data.disk import announce, exclusively, require_room
 from polypflow.errors import InputError, PolypflowError
 from polypflow.files import atomic, hash_values
 
 ATTEMPTS = 4
 TIMEOUT_SECONDS = 30
 NETWORK_ERRORS = (URLError, http.client.HTTPException, ConnectionError, TimeoutError, ssl.SSLError)
-UNANNOUNCED_BYTES = 2**30
-"""Where the server gives no size, the disk is checked again after this much."""
 SIGNATURE = re.compile(
     r"x-amz-.*|x-goog-.*|awsaccesskeyid|googleaccessid|key-pair-id|policy|signature|expires"
     r"|sig|se|st|sk(oid|tid|t|e|s|v)",
@@ -119,17 +117,16 @@ def _conditions(held: _Version | None, partial: Path, folder: Path) -> dict[str,
 
 
 def _append(response: http.client.HTTPResponse, partial: Path, action: str) -> None:
-    size, done, allowed = response.length, 0, 0
+    size, done = response.length, 0
+    if size:
+        announce(action, size, 1, partial.parent)
     with partial.open("ab") as file:
-        while size is None or done < size:
-            if done >= allowed:
-                announce(action, size or UNANNOUNCED_BYTES, 1, partial.parent)
-                allowed += size or UNANNOUNCED_BYTES
-            if not (block := response.read(2**20)):
-                break
+        while block := response.read(2**20):
             done += file.write(block)
             if size:
                 progress.advance("Downloading", done, size)
+            else:  # The server gave no size, so the disk is watched as it fills.
+                require_room(action, len(block), partial.parent)
     if size and done < size:
         raise ConnectionError("the connection broke off")
 
@@ -159,7 +156,7 @@ def _explained(error: Exception, shown: str) -> PolypflowError:
 
 
 class _HttpsOnly(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, request: urllib.request.Request, *details: Any) -> Any:  # type: ignore[override]
+    def redirect_request(self, request: urllib.request.Request, *details: Any) -> Any:
         if not details[-1].startswith("https://"):
             raise InputError(
                 f"{without_secrets(request.full_url)} redirects to an unencrypted address. "

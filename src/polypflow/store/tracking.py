@@ -86,7 +86,7 @@ def mirror_models(
         if digest not in mirrored:
             tags = {DIGEST_TAG: digest, "polypflow.version": str(number)}
             mirrored[digest] = client.create_model_version(name, source, run_id, tags).version
-    if champion in versions:
+    if champion is not None and champion in versions:
         client.set_registered_model_alias(name, CHAMPION_ALIAS, mirrored[versions[champion].digest])
 
 
