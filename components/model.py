@@ -1,6 +1,6 @@
 """Components for models. An artifact's `result` names the step's folder in the workspace."""
 
-from kfp.dsl import Dataset, Input, Model, Output
+from kfp.dsl import Artifact, Dataset, Input, Model, Output
 
 from polypflow.components.factory import component
 
@@ -33,7 +33,17 @@ def evaluate(
 
 
 @component
-def register(run: str, evaluated: Input[Model], registered: Output[Model]) -> None:
+def compare(run: str, prepared: Input[Dataset], compared: Output[Artifact]) -> None:
     from polypflow.steps import model
 
-    registered.metadata["model"] = model.register(run, evaluated.metadata["result"])
+    compared.metadata["result"] = model.compare(run, prepared.metadata["result"])
+
+
+@component
+def register(
+    run: str, evaluated: Input[Model], compared: Input[Artifact], registered: Output[Model]
+) -> None:
+    from polypflow.steps import model
+
+    inputs = evaluated.metadata["result"], compared.metadata["result"]
+    registered.metadata["model"] = model.register(run, *inputs)

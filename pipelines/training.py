@@ -22,4 +22,5 @@ def training_pipeline(run: str) -> None:
     trained = add(model.train, prepared=prepared)
     exported = add(model.export, selected=selected, trained=trained)
     evaluated = add(model.evaluate, selected=selected, exported=exported)
-    add(model.register, evaluated=evaluated)
+    compared = add(model.compare, prepared=prepared)
+    add(model.register, evaluated=evaluated, compared=compared)

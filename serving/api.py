@@ -1,33 +1,15 @@
-"""The routes."""
+"""The application, and the routes that tell of the server itself."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from fastapi import APIRouter, FastAPI, HTTPException, Request
-from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, FastAPI, Request
 
 import polypflow
-from polypflow.data.images import decode_image
+from polypflow.serving import detection, risk
 from polypflow.serving.problems import answer_errors_as_problems
-from polypflow.serving.uploads import OPENAPI_BODY, read_upload
 
 router = APIRouter()
-
-
-class Detection(BaseModel):
-    box: tuple[float, float, float, float] = Field(
-        description="x1, y1, x2, y2 in the input's pixels"
-    )
-    score: float
-
-
-class DetectAnswer(BaseModel):
-    model: str
-    notes: list[str]
-    width: int
-    height: int
-    detections: list[Detection]
 
 
 def build_api(predictors: Mapping[str, Any]) -> FastAPI:
@@ -35,23 +17,10 @@ def build_api(predictors: Mapping[str, Any]) -> FastAPI:
     # FastAPI's pages of documentation load scripts from other sites; /openapi.json remains.
     app = FastAPI(title="polypflow", version=polypflow.__version__, docs_url=None, redoc_url=None)
     app.state.predictors = predictors
-    app.include_router(router)
+    for routes in (detection.router, risk.router, router):
+        app.include_router(routes)
     answer_errors_as_problems(app)
     return app
-
-
-@router.post("/v1/detect", openapi_extra=OPENAPI_BODY)
-async def detect(request: Request) -> DetectAnswer:
-    """The polyps in one image."""
-    predictor = _predictor(request, "detection")
-    files, _ = await read_upload(request)
-    if len(files) != 1:
-        raise HTTPException(422, "Send one image, as the body or as a form's file.")
-    answer = await run_in_threadpool(
-        lambda: predictor.answer(decode_image(files[0], "The upload", predictor.image_size))
-    )
-    bundle = predictor.bundle
-    return DetectAnswer(model=bundle.name, notes=bundle.description.notes, **answer)
 
 
 @router.get("/v1/models")
@@ -74,9 +43,3 @@ async def health() -> dict[str, str]:
 async def readiness(request: Request) -> dict[str, list[str]]:
     """The models that are loaded. A replica takes no request until all of its own are."""
     return {"ready": [predictor.bundle.name for predictor in request.app.state.predictors.values()]}
-
-
-def _predictor(request: Request, task: str) -> Any:
-    if task not in request.app.state.predictors:
-        raise HTTPException(404, f"No {task} model is served. Train one, then restart the server.")
-    return request.app.state.predictors[task]

@@ -1,10 +1,15 @@
 """Pictures from a request: the body itself, or the files of a form."""
 
 from collections.abc import AsyncGenerator
+from typing import TypeVar
 
 from fastapi import HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
+
+Fields = TypeVar("Fields", bound=BaseModel)
 
 MAX_BODY_BYTES = 64 * 2**20
 
@@ -24,8 +29,20 @@ class _InMemoryParser(MultiPartParser):
     spool_max_size = MAX_BODY_BYTES  # A patient's picture is never written to a temporary file.
 
 
-async def read_upload(request: Request) -> tuple[list[bytes], dict[str, str]]:
-    """The files' contents, and the form's other fields."""
+class NoFields(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+async def read_upload(request: Request, kind: type[Fields]) -> tuple[list[bytes], Fields]:
+    """The files' contents, and the fields of the form and the query."""
+    files, fields = await _read(request)
+    try:
+        return files, kind.model_validate({**request.query_params, **fields})
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from error
+
+
+async def _read(request: Request) -> tuple[list[bytes], dict[str, str]]:
     if not request.headers.get("content-type", "").startswith("multipart/form-data"):
         body = b"".join([chunk async for chunk in _bounded(request)])
         return [body] if body else [], {}

@@ -1,7 +1,7 @@
 """A recipe is one validated model, written as YAML. These are the parts that all tasks share."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
@@ -21,9 +21,9 @@ class Section(BaseModel):
 class Splitting(Section):
     """For samples that neither a table nor an earlier run has given a split."""
 
-    val_fraction: float = Field(0.2, gt=0, lt=1)
-    test_fraction: float = Field(0.1, gt=0, lt=1)
-    seed: int = Field(0, ge=0)
+    val_fraction: float = Field(default=0.2, gt=0, lt=1)
+    test_fraction: float = Field(default=0.1, gt=0, lt=1)
+    seed: int = Field(default=0, ge=0)
 
     @model_validator(mode="after")
     def _leaves_training_data(self) -> Self:
@@ -37,34 +37,34 @@ class Splitting(Section):
 
 
 class Negatives(Section):
-    ratio: float = Field(0.2, ge=0)
+    ratio: float = Field(default=0.2, ge=0)
     """Polyp-free training frames for each training image with a polyp."""
     mine_with: str | None = None
     """A model. The frames that fool it are taken first."""
-    max_held_out: int = Field(5000, ge=1)
+    max_held_out: int = Field(default=5000, ge=1)
     """Validation and test keep every polyp-free frame, up to this many each."""
 
 
 class Training(Section):
-    epochs: int = Field(100, ge=1)
-    minutes: float | None = Field(None, gt=0)
+    epochs: int = Field(default=100, ge=1)
+    minutes: float | None = Field(default=None, gt=0)
     """Replaces `epochs`: the whole schedule is fitted into this much training time."""
-    workers: int = Field(1, ge=1)
-    batch_size: int = Field(16, ge=1)
+    workers: int = Field(default=1, ge=1)
+    batch_size: int = Field(default=16, ge=1)
     """Over all workers together."""
     optimizer: Literal["adam", "adamw"] = "adamw"
-    learning_rate: float = Field(1e-3, gt=0)
-    weight_decay: float = Field(0, ge=0)
+    learning_rate: float = Field(default=1e-3, gt=0)
+    weight_decay: float = Field(default=0, ge=0)
     schedule: Literal["constant", "cosine"] = "cosine"
     warmup_fraction: Fraction = 0
-    ema_decay: float = Field(0.99, ge=0, lt=1)
-    validations: int | None = Field(None, ge=1)
+    ema_decay: float = Field(default=0.99, ge=0, lt=1)
+    validations: int | None = Field(default=None, ge=1)
     """How many, spread evenly over the schedule. None validates after each epoch."""
-    patience: int | None = Field(None, ge=1)
+    patience: int | None = Field(default=None, ge=1)
     """Stop after this many validations without a better score."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    checkpoint_seconds: float = Field(60, gt=0)
-    seed: int = Field(0, ge=0)
+    checkpoint_seconds: float = Field(default=60, gt=0)
+    seed: int = Field(default=0, ge=0)
 
     @model_validator(mode="after")
     def _batch_divides(self) -> Self:
@@ -76,9 +76,14 @@ class Training(Section):
 class BaseRecipe(Section):
     KEYS_READ_BY: ClassVar[dict[str, tuple[str, ...]]]
     """For each step that can be reused, how the keys that it reads begin."""
+    PREPARES_TEST_DATA: ClassVar[bool] = False
 
     splits: Splitting = Splitting()
     training: Training = Training()
+
+    @property
+    def cross_validates(self) -> bool:
+        return False
 
 
 AnyRecipe = TypeVar("AnyRecipe", bound=BaseRecipe)
@@ -89,8 +94,25 @@ def load_recipe(kind: type[AnyRecipe], path: Path, overrides: Sequence[str] = ()
     values = _parse(path.read_bytes(), str(path))
     if not isinstance(values, dict):
         raise InputError(f"{path} is not a recipe: it must hold sections such as `training:`.")
-    for override in overrides:
-        _apply(override, values)
+    return _validated(kind, values, dict(map(_key_and_value, overrides)))
+
+
+def with_values(recipe: AnyRecipe, changes: Mapping[str, Any]) -> AnyRecipe:
+    """A copy, with new values for dotted keys."""
+    return _validated(type(recipe), recipe.model_dump(mode="json"), changes)
+
+
+def _validated(
+    kind: type[AnyRecipe], values: dict[str, Any], changes: Mapping[str, Any]
+) -> AnyRecipe:
+    for dotted, value in changes.items():
+        *sections, key = dotted.split(".")
+        place = values
+        for section in sections:
+            if not isinstance(place.get(section), dict):
+                place[section] = {}
+            place = place[section]
+        place[key] = value
     try:
         return kind.model_validate(values)
     except ValidationError as error:
@@ -104,22 +126,17 @@ def _parse(text: str | bytes, origin: str) -> Any:
         raise InputError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from error
 
 
-def _apply(override: str, values: dict[str, Any]) -> None:
+def _key_and_value(override: str) -> tuple[str, Any]:
     dotted, equals, text = override.partition("=")
     if not equals:
         raise InputError(f"--set {override}: write key=value, such as training.epochs=50.")
-    *sections, key = dotted.strip().split(".")
-    for section in sections:
-        if not isinstance(values.get(section), dict):
-            values[section] = {}
-        values = values[section]
-    values[key] = _parse(text, f"--set {override}")
+    return dotted.strip(), _parse(text, f"--set {override}")
 
 
 def _explain(kind: type[BaseModel], problem: ErrorDetails) -> str:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "value_error":
-        return f"Recipe, {key}: {problem['ctx']['error']}."
+        return f"Recipe{f', {key}' if key else ''}: {problem['ctx']['error']}."
     if problem["type"] != "extra_forbidden":
         return f"Recipe key {key} is {problem['input']!r}. {problem['msg']}."
     if isinstance(problem["input"], dict) and problem["input"]:

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import torch
 
-from polypflow.data.images import read_image
-from polypflow.data.phantom import Polyp, draw_frame, save_picture, write_phantom
+from polypflow.data.images import read_image, write_image
+from polypflow.data.phantom import Polyp, draw_frame
+from polypflow.data.phantom_sets import write_stills
 from polypflow.detection.model import build_model
 from polypflow.detection.predictor import Predictor
 from polypflow.detection.recipe import Recipe
@@ -41,7 +42,7 @@ def test_boxes_are_in_the_pixels_of_the_input_as_given(bundle, frame, tmp_path):
     large = cv2.copyMakeBorder(
         cv2.resize(rgb, None, fx=4, fy=4), 40, 40, 300, 0, cv2.BORDER_CONSTANT
     )
-    save_picture(tmp_path / "large.jpg", large)
+    write_image(tmp_path / "large.jpg", large)
     predictor = Predictor(bundle)
     answer = predictor.answer(read_image(tmp_path / "large.jpg", predictor.image_size))
     assert (answer["height"], answer["width"]) == large.shape[:2]
@@ -61,7 +62,7 @@ def test_openvino_and_pytorch_agree(bundle, frame, device):
 
 def test_a_folder_with_a_video_and_a_broken_file(demo, frame, tmp_path):
     rgb, box = frame
-    save_picture(tmp_path / "img10.png", rgb)
+    write_image(tmp_path / "img10.png", rgb)
     (tmp_path / "img2.jpg").write_bytes(b"nothing")
     with av.open(tmp_path / "clip.mp4", "w") as container:
         stream = container.add_stream("mpeg4", rate=10, width=288, height=224, bit_rate=10**6)
@@ -83,7 +84,7 @@ def test_a_damaged_bundle_is_refused(demo, bundle, tmp_path):
 def test_evaluate_leaves_out_what_the_model_saw_even_renamed_and_resized(demo, tmp_path):
     for original in [*demo.images.iterdir(), *demo.images.with_name("masks").iterdir()]:
         copy = tmp_path / original.parent.name / original.name.replace("patient", "case")
-        save_picture(copy, cv2.resize(read_image(original).rgb, None, fx=1.5, fy=1.5))
+        write_image(copy, cv2.resize(read_image(original).rgb, None, fx=1.5, fy=1.5))
     document = demo.shell.json("evaluate", "detection", "--data", tmp_path)
     tested = demo.summary["counts"]["images with polyps"]
     assert document["counts"]["images with polyps"] == tested
@@ -92,7 +93,7 @@ def test_evaluate_leaves_out_what_the_model_saw_even_renamed_and_resized(demo, t
 
 
 def test_evaluate_on_polyp_free_frames_alone(demo, tmp_path):
-    negatives = write_phantom(tmp_path / "new", patients=0, seed=9).negatives[0]
+    negatives = write_stills(tmp_path / "new", patients=0, seed=9).negatives[0]
     document = demo.shell.json("evaluate", "detection", "--negatives", negatives)
     assert list(document["metrics"]) == ["frame_false_positive_rate"]
     assert document["counts"]["polyp-free frames"] == 18

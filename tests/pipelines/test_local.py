@@ -8,8 +8,9 @@ import numpy as np
 import psutil
 import pytest
 
+from polypflow.data.images import write_image
 from polypflow.data.manifest import SPLITS, read_manifest
-from polypflow.data.phantom import save_picture, write_phantom
+from polypflow.data.phantom_sets import write_stills
 from polypflow.detection.preparation import read_plan
 from polypflow.store.bundles import open_bundle
 from support.commands import Shell, wait_until
@@ -64,8 +65,10 @@ def test_an_edited_label_retrains_and_a_killed_run_resumes(demo, tmp_path):
     shell = demo.copy_to(tmp_path)
     (manifest,) = shell.workspace.glob("steps/negatives-*/manifest.parquet")
     name = next(s.name for s in read_manifest(manifest) if s.split == "train" and s.lesions)
-    mask = (shell.workspace / "phantom/polyps/masks" / Path(name).name).with_suffix(".png")
-    save_picture(mask, np.roll(cv2.imread(str(mask)), 4, axis=1))
+    mask = (shell.workspace / "phantom/detection/polyps/masks" / Path(name).name).with_suffix(
+        ".png"
+    )
+    write_image(mask, np.roll(cv2.imread(str(mask)), 4, axis=1))
     options = ["demo", *QUICK_OPTIONS]
 
     with shell.start(*options) as first:
@@ -110,7 +113,7 @@ def _alive(processes):
 def test_the_paper_recipe_from_s3_without_negatives(tmp_path, s3_bucket):
     from polypflow.store.artifacts import open_store
 
-    request = write_phantom(tmp_path / "phantom", patients=5)
+    request = write_stills(tmp_path / "phantom", patients=5)
     open_store(f"s3://{s3_bucket}/paper").upload(Path(request.data[0]), "data")
     shell = Shell(tmp_path / "workspace")
     small = [
@@ -161,7 +164,7 @@ def move_box_outside(data):
     ],
 )
 def test_bad_input_stops_before_training(tmp_path, spoil, override, cause):
-    data = Path(write_phantom(tmp_path / "phantom", patients=2).data[0])
+    data = Path(write_stills(tmp_path / "phantom", patients=2).data[0])
     if spoil:
         spoil(data)
     shell = Shell(tmp_path / "workspace")

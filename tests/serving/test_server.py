@@ -17,9 +17,9 @@ def trace(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def client(demo, trace):
+def client(all_tasks, trace):
     port = free_port()
-    with demo.shell.start("serve", "--port", port, prefix=traced(trace)) as tracer:
+    with all_tasks[0].start("serve", "--port", port, prefix=traced(trace)) as tracer:
         try:
             assert f"http://127.0.0.1:{port}" in tracer.stdout.readline(), tracer.stderr.read()
             with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as client:
@@ -41,6 +41,30 @@ def test_the_served_answer_equals_predicts(demo, client):
         del expected["file"]
         assert client.post("/v1/detect", files={"file": image.read_bytes()}).json() == expected
         assert client.post("/v1/detect", content=image.read_bytes()).json() == expected
+
+
+def test_the_served_risk_equals_predicts(all_tasks, client):
+    shell = all_tasks[0]
+    images = sorted(shell.workspace.glob("phantom/risk/captures/*.jpg"))[:4]
+    predicted = shell.json("predict", "risk", *images, *(f"--lesion={name}" for name in "aabb"))
+    files = [("file", image.read_bytes()) for image in images]
+    form = {"lesions": '["a", "a", "b", "b"]', "heat_map": "true"}
+    served = client.post("/v1/risk", files=files, data=form).json()
+    for key in ("model", "detector", "verdict", "rule", "lesions"):
+        assert served[key] == predicted[key]
+    assert served["detector"] == "detection:1"
+    for ours, theirs in zip(served["captures"], predicted["captures"], strict=True):
+        assert (ours["box"], ours["probability"]) == (theirs["box"], theirs["probability"])
+        assert ours["heat_map"].startswith("data:image/jpeg;base64,")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [{"boxes": "[[9, 9, 900, 99]]"}, {"boxes": "[null, null]"}, {"boxes": "[[1"}, {"box": "1"}],
+)
+def test_a_bad_risk_form_is_refused(demo, client, form):
+    files = {"file": next(demo.images.iterdir()).read_bytes()}
+    assert client.post("/v1/risk", files=files, data=form).status_code == 422
 
 
 def test_health_readiness_and_models(client):

@@ -26,7 +26,7 @@ class Demo:
 
     @property
     def images(self):
-        return self.shell.workspace / "phantom" / "polyps" / "images"
+        return self.shell.workspace / "phantom/detection/polyps/images"
 
     def copy_to(self, folder):
         return Shell(shutil.copytree(self.shell.workspace, folder / "copy"), self.shell.python)
@@ -47,6 +47,18 @@ def demo(tmp_path_factory):
     home.mkdir()
     summary = shell.json("demo", *QUICK_OPTIONS, prefix=traced(trace), HOME=str(home))
     return Demo(shell, summary, trace, home)
+
+
+@pytest.fixture(scope="session")
+def all_tasks(demo, tmp_path_factory):
+    """A copy of the demo's workspace with the other tasks' models too, and their summaries."""
+    shell = demo.copy_to(tmp_path_factory.mktemp("all"))
+    folds = ["--set", "cross_validation.folds=2", "--set", "training.epochs=3"]
+    arms = [
+        "--set",
+        "cross_validation.compare={Blind: {model.network: none, model.autoencoder: null}}",
+    ]
+    return shell, {"risk": shell.json("demo", "--task", "risk", *folds, *arms)}
 
 
 def beyond_loopback(trace):

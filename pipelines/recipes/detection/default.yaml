@@ -6,9 +6,10 @@ model:
   size: n
   # The first layers find edges and colours already, and are the slowest to train.
   frozen: stem_|stages_0|conv_dw.weight
-  backbone_learning_rate_factor: 0.2
+  backbone_learning_rate_factor: 0.25
 loss:
-  box: ciou
+  box: m2iou
+  class_gain: 1.5
 negatives:
   ratio: 0.25
 augmentation:

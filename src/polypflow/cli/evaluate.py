@@ -11,6 +11,9 @@ def evaluate(
     negatives: options.NegativesOption = None,
     splits: options.SplitsOption = None,
     patient_pattern: options.PatientPatternOption = None,
+    pathology: options.PathologyOption = None,
+    join: options.JoinOption = None,
+    label_map: options.LabelMapOption = None,
     root: options.WorkspaceOption = options.DEFAULT_WORKSPACE,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -23,11 +26,15 @@ def evaluate(
     from polypflow.workspace import Workspace
 
     workspace = Workspace.at(root)
-    request = options.data_request(data, negatives, splits, patient_pattern)
+    request = options.data_request(
+        data, negatives, splits, patient_pattern, None, None, pathology, join, label_map
+    )
     with progress_bars():
         bundle = Registry(workspace).open(model)
         snapshot = take_snapshot(request, workspace)
         snapshot.raise_errors()
+        selection = part_of(bundle.description.task, "selection")
+        snapshot = selection.labelled(snapshot, request, workspace)
         test = held_out(snapshot, bundle, workspace, only_test_split=bool(splits))
         name = hash_values(bundle.description.checksums, request.model_dump())[:8]
         report = workspace.reports / f"evaluation-{name}.html"

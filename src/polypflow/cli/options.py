@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -45,6 +46,14 @@ SuitesOption = Annotated[
     list[str] | None,
     typer.Option("--suite", help="Your own Great Expectations suite over the manifest."),
 ]
+PathologyOption = Annotated[str | None, typer.Option(help="Risk: a table with a row per specimen.")]
+JoinOption = Annotated[
+    list[str] | None,
+    typer.Option(help="Its heading for patient, procedure, lesion or diagnosis, as patient=MRN."),
+]
+LabelMapOption = Annotated[
+    str | None, typer.Option(help="Risk: a table that gives each diagnosis its class.")
+]
 
 
 def data_request(
@@ -54,6 +63,9 @@ def data_request(
     patient_pattern: str | None = None,
     frame_rate: float | None = None,
     suites: list[str] | None = None,
+    pathology: str | None = None,
+    join: list[str] | None = None,
+    label_map: str | None = None,
 ) -> "DataRequest":
     from polypflow.data.request import DataRequest
 
@@ -66,7 +78,18 @@ def data_request(
         patient_pattern=patient_pattern,
         frame_rate=frame_rate,
         suites=_absolute(suites),
+        pathology=pathology and _absolute([pathology])[0],
+        join=tuple(pairs(join, "--join")),
+        label_map=label_map and _absolute([label_map])[0],
     )
+
+
+def pairs(texts: list[str] | None, option: str) -> Iterator[tuple[str, str]]:
+    for text in texts or ():
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"Write {text!r} as name=value.", param_hint=option)
+        yield name.strip(), value.strip()
 
 
 def command_line(workspace: Path, *words: str) -> str:

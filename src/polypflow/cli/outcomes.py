@@ -13,3 +13,9 @@ def outcome_lines(outcome: "Outcome") -> Iterator[str]:
     for title, figure in outcome.headlines().items():
         yield f"  {title:<28} {figure.value:.3f}  ({figure.low:.3f} to {figure.high:.3f})"
     yield from outcome.notes
+
+
+def comparison_lines(outcomes: dict[str, "Outcome"]) -> Iterator[str]:
+    for name, outcome in outcomes.items():
+        figures = list(outcome.headlines().items())[:3]
+        yield f"  {name:<20} " + ", ".join(f"{title} {one.value:.3f}" for title, one in figures)

@@ -1,7 +1,7 @@
 """`polypflow predict`."""
 
-from collections.abc import Callable
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -9,16 +9,32 @@ from polypflow.cli import options
 from polypflow.cli.display import console, progress_bars, show
 from polypflow.errors import InputError
 
+_OPTION_NAMES = {
+    "boxes": "--box",
+    "lesions": "--lesion",
+    "columns": "--column",
+    "output": "--output",
+}
+
 
 def predict(
     model: options.ModelArgument,
     inputs: Annotated[list[str], typer.Argument(help="Images, folders, videos or archives.")],
+    boxes: Annotated[
+        list[str] | None, typer.Option("--box", help="Risk: x1,y1,x2,y2, one for each file.")
+    ] = None,
+    lesions: Annotated[
+        list[str] | None, typer.Option("--lesion", help="Risk: the lesion that each file shows.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None, typer.Option("--column", help="Risk: what is known, as site=rectum.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option(help="A folder for heat maps or overlays.")] = None,
     root: options.WorkspaceOption = options.DEFAULT_WORKSPACE,
     as_json: options.JsonOption = False,
 ) -> None:
     """Run a model on images, folders or videos."""
-    from polypflow.data.media import is_video
-    from polypflow.runtime.inputs import answer_files, list_inputs
+    from polypflow.runtime.inputs import Query, list_inputs
     from polypflow.store.registry import Registry
     from polypflow.tasks import part_of
     from polypflow.workspace import Workspace
@@ -26,23 +42,34 @@ def predict(
     workspace = Workspace.at(root)
     with progress_bars():
         bundle = Registry(workspace).open(model)
-        files = list_inputs(inputs, workspace.cache)
-        task = part_of(bundle.description.task, "predictor")
-        predictor = task.Predictor(bundle, many=len(files) > 1 or is_video(files[0]))
-        answers = list(answer_files(predictor, files))
+        task = bundle.description.task
+        query = Query(
+            list_inputs(inputs, workspace.cache),
+            workspace,
+            [_box(text) for text in boxes or ()],
+            lesions or (),
+            dict(options.pairs(columns, "--column")),
+            output,
+        )
+        answers = part_of(task, "answers")
+        for name, option in _OPTION_NAMES.items():
+            if getattr(query, name) and name not in answers.ACCEPTS:
+                raise InputError(f"A {task} model takes no {option}.")
+        predictor = part_of(task, "predictor").Predictor(bundle, many=query.is_many)
+        document = answers.answer(predictor, query)
 
-    results = [answer for answer in answers if "error" not in answer]
-    errors = [answer for answer in answers if "error" in answer]
     notes = bundle.description.notes
-    document = {"model": bundle.name, "notes": notes, "results": results, "errors": errors}
-    lines = (_line(answer, task.describe) for answer in results)
-    show(as_json, document, [f"Model {bundle.name}", *notes, *lines])
-    for failed in errors:
+    lines = [f"Model {bundle.name}", *notes, *answers.describe(document)]
+    show(as_json, {"model": bundle.name, "notes": notes} | document, lines)
+    for failed in document.get("errors", ()):
         console(stderr=True).print(f"Error: {failed['error']}")
-    if errors:
+    if document.get("errors"):
         raise typer.Exit(InputError.exit_code)
 
 
-def _line(answer: dict[str, Any], describe: Callable[[dict[str, Any]], str]) -> str:
-    moment = f" at {answer['time_s']:.2f} s" if "time_s" in answer else ""
-    return f"{answer['file']}{moment}: {describe(answer)}"
+def _box(text: str) -> tuple[float, float, float, float]:
+    try:
+        x1, y1, x2, y2 = map(float, text.strip("[] ").split(","))
+    except ValueError:
+        raise InputError(f"--box {text}: write four numbers, as x1,y1,x2,y2.") from None
+    return x1, y1, x2, y2

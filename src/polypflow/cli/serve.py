@@ -27,8 +27,8 @@ def serve(
     bundles = bundles_to_serve(workspace, models or [])
     names = [bundle.name for bundle in bundles]
     console(stderr=True).print(f"Starting {', '.join(names)} ...")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), serving(bundles, port, workspace.root / "logs") as address:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # After Ray has set its own.
         lines = [f"Serving on {address}", f"Try: curl -F file=@IMAGE {address}/v1/detect"]
         show(as_json, {"address": address, "models": names}, lines)
         signal.pause()

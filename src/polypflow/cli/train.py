@@ -9,7 +9,7 @@ import typer
 
 from polypflow.cli import options
 from polypflow.cli.display import console, progress_bars, show
-from polypflow.cli.outcomes import outcome_lines
+from polypflow.cli.outcomes import comparison_lines, outcome_lines
 
 if TYPE_CHECKING:
     from polypflow.steps.run import Run
@@ -34,6 +34,9 @@ def train(
     patient_pattern: options.PatientPatternOption = None,
     frame_rate: options.FrameRateOption = None,
     suites: options.SuitesOption = None,
+    pathology: options.PathologyOption = None,
+    join: options.JoinOption = None,
+    label_map: options.LabelMapOption = None,
     root: options.WorkspaceOption = options.DEFAULT_WORKSPACE,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -43,13 +46,19 @@ def train(
 
     request = RunRequest(
         task=task,
-        data=options.data_request(data, negatives, splits, patient_pattern, frame_rate, suites),
+        data=options.data_request(
+            data, negatives, splits, patient_pattern, frame_rate, suites, pathology, join, label_map
+        ),
         recipe=_recipe(task, recipe, overrides, minutes=minutes, workers=workers),
     )
     finish(Run.create(Workspace.at(root), request), root, as_json)
 
 
 def demo(
+    all_tasks: Annotated[
+        bool, typer.Option("--all", help="Every task, not just detection.")
+    ] = False,
+    task: Annotated[str, typer.Option(help="The one task to train.")] = "detection",
     minutes: MinutesOption = None,
     overrides: SetOption = None,
     root: Annotated[Path, typer.Option("--workspace", help="The demo's own folder.")] = Path(
@@ -57,34 +66,41 @@ def demo(
     ),
     as_json: options.JsonOption = False,
 ) -> None:
-    """Train a detector on generated phantom images. Nothing is downloaded."""
-    from polypflow.data.phantom import write_phantom
+    """Train on generated phantom data. Nothing is downloaded."""
+    from polypflow.data.phantom_sets import PHANTOMS
     from polypflow.steps.run import Run, RunRequest
     from polypflow.workspace import Workspace
 
     # A phantom model must never reach the store or the registry that real ones are served from.
     for variable in ("POLYPFLOW_ARTIFACTS", "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):
         os.environ.pop(variable, None)
-    workspace = Workspace.at(root)
-    recipe = _recipe("detection", "demo", overrides, minutes=minutes)
-    data = write_phantom(workspace.root / "phantom")
-    request = RunRequest(task="detection", data=data, recipe=recipe, phantom=True)
-    finish(Run.create(workspace, request), root, as_json)
+    workspace, summaries = Workspace.at(root), {}
+    for name in PHANTOMS if all_tasks else [task]:
+        recipe = _recipe(name, "demo", overrides, minutes=minutes)
+        data = PHANTOMS[name](workspace.root / "phantom" / name)
+        request = RunRequest(task=name, data=data, recipe=recipe, phantom=True)
+        summaries[name] = _run(Run.create(workspace, request), root)
+    lines = [line for summary in summaries.values() for line in _summary_lines(summary, root)]
+    show(as_json, summaries if all_tasks else summaries[task], lines)
 
 
 def finish(run: "Run", root: Path, as_json: bool) -> None:
     """Run what is left of a run, and print its summary."""
+    summary = _run(run, root)
+    show(as_json, summary, _summary_lines(summary, root))
+
+
+def _run(run: "Run", root: Path) -> dict[str, Any]:
     from polypflow.pipelines.local import run_locally
 
     screen = console(stderr=True)
     screen.print(f"Run {run.id}. Its logs are in {run.folder}")
     try:
         with progress_bars():
-            summary = run_locally(run)
+            return run_locally(run)
     except KeyboardInterrupt:
         screen.print(f"Stopped. To go on: {options.command_line(root, 'runs', 'resume', run.id)}")
         raise
-    show(as_json, summary, _summary_lines(summary, root))
 
 
 def _recipe(
@@ -104,6 +120,9 @@ def _summary_lines(summary: dict[str, Any], root: Path) -> Iterator[str]:
     yield ""
     yield from outcome_lines(Outcome.model_validate(summary))
     yield f"Report: {summary['report']}"
+    if compared := summary.get("cross_validation"):
+        yield f"Cross-validation: {compared['report']}"
+        yield from comparison_lines({k: Outcome(**arm) for k, arm in compared["arms"].items()})
     yield f"Data checks: {summary['validation_report']}"
     if model != champion:
         yield f"Registered {model}. The champion is still {champion}."

@@ -28,19 +28,25 @@ def validate(
     patient_pattern: options.PatientPatternOption = None,
     frame_rate: options.FrameRateOption = None,
     suites: options.SuitesOption = None,
+    pathology: options.PathologyOption = None,
+    join: options.JoinOption = None,
+    label_map: options.LabelMapOption = None,
     root: options.WorkspaceOption = options.DEFAULT_WORKSPACE,
     as_json: options.JsonOption = False,
 ) -> None:
     """Read and check data, and write a report."""
     from polypflow.compute.local_ray import local_ray
     from polypflow.compute.resources import cpu_count
+    from polypflow.data.pathology import with_histology
     from polypflow.data.snapshot import take_snapshot
     from polypflow.data.splits import preview_splits
     from polypflow.files import hash_values
     from polypflow.reports.validation import write_validation_report
     from polypflow.workspace import Workspace
 
-    request = options.data_request(data, negatives, splits, patient_pattern, frame_rate, suites)
+    request = options.data_request(
+        data, negatives, splits, patient_pattern, frame_rate, suites, pathology, join, label_map
+    )
     workspace = Workspace.at(root)
     with progress_bars(), ExitStack() as stack:
 
@@ -49,6 +55,8 @@ def validate(
                 stack.enter_context(local_ray(workspace.cache / "validation" / "ray"))
 
         snapshot = take_snapshot(request, workspace, before_long_job=start_ray_if_it_pays)
+        if pathology or label_map:
+            snapshot = with_histology(snapshot, request, workspace)
         split_sizes: Counter[str] = Counter()
         if any(sample.split for sample in snapshot.samples):
             kept, findings = preview_splits(snapshot.samples, workspace)
@@ -72,7 +80,7 @@ def validate(
     }
     if errors:
         closing = "Next: correct the errors, then run `polypflow validate` again."
-    elif snapshot.counts["boxes"]:
+    elif snapshot.counts["boxes"] or pathology or label_map:
         closing = f"Next: {options.command_line(root, *_train_command(request))}"
     else:
         closing = "Next: `polypflow train detection` needs boxes or masks; add data that has them."
@@ -100,12 +108,15 @@ def _summary(snapshot: "Snapshot", split_sizes: Counter[str]) -> Iterator[str]:
 def _train_command(request: "DataRequest") -> Iterator[str]:
     from polypflow.data.downloads import without_secrets
 
-    yield from ("train", "detection")
+    yield from ("train", "risk" if request.pathology or request.label_map else "detection")
     repeated = {
         "--data": request.data,
         "--negatives": request.negatives,
         "--splits": request.splits,
         "--suite": request.suites,
+        "--pathology": (request.pathology,) if request.pathology else (),
+        "--join": tuple(map("=".join, request.join)),
+        "--label-map": (request.label_map,) if request.label_map else (),
     }
     for option, places in repeated.items():
         for place in places:

@@ -43,6 +43,22 @@ def plan_workers(workers: int, cpus: int, gpus: int) -> WorkerPlan:
     return WorkerPlan(workers, threads=cpus // workers, use_gpu=gpus > 0)
 
 
+def plan_trials(trials: int, cpus: int, gpus: int) -> WorkerPlan:
+    """As many at once as there is room for, which is quicker than sharing each among cores."""
+    return plan_workers(min(trials, cpus, gpus or cpus), cpus, gpus)
+
+
+def worker_environment(plan: WorkerPlan) -> dict[str, str]:
+    # By default glibc hands each large tensor back to the kernel, and faults it in again next step.
+    return {
+        "OMP_NUM_THREADS": str(plan.threads),
+        "MALLOC_ARENA_MAX": "1",
+        "MALLOC_MMAP_MAX_": "0",
+        "MALLOC_TRIM_THRESHOLD_": str(2**34),
+        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    }
+
+
 def _cpu_quotas() -> list[float]:
     """In cores, from our control group and those above it, of cgroup v2 or v1."""
     quotas = []

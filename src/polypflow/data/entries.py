@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from polypflow.data.findings import Finding
-from polypflow.data.manifest import Lesion, Presence, Split
+from polypflow.data.manifest import Attributes, Lesion, Presence, Split
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,10 +29,12 @@ class Entry:
     model_labelled: bool = False
 
     patient: str | None = None
+    procedure: str | None = None
     sequence: str | None = None
     lesion_id: str | None = None
     centre: str | None = None
     light_mode: str | None = None
+    attributes: Attributes | None = None
     split: Split | None = None
     """Where the data set brings its own split."""
 

@@ -71,6 +71,8 @@ def _links(
 
     for index, sample in enumerate(samples):
         links: list[Hashable] = [*_telling_names(sample), *copy_sets.get(sample.file, ())]
+        if sample.procedure and not sample.patient:
+            links.append(("procedure", sample.source, sample.procedure))
         if sample.sequence:
             links.append(("sequence", sample.source, sample.sequence))
         # An id that several patients use is a count that restarts with each of them.

@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from polypflow.data.codecs import decode_pixels
 from polypflow.data.manifest import Lesion
 from polypflow.errors import InputError
+from polypflow.files import atomic
 
 # EXIF orientation -> whether to transpose, then mirror left-right, then mirror top-bottom.
 _TURNS = {
@@ -56,6 +58,14 @@ def read_image(path: Path, min_side: int | None = None) -> Picture:
 def decode_image(content: bytes, name: str, min_side: int | None = None) -> Picture:
     """With `min_side`, a JPEG is decoded at the smallest scale whose short side is that long."""
     return Picture.from_stored(*decode_pixels(content, name, min_side))
+
+
+def write_image(path: Path, pixels: np.ndarray) -> None:
+    """RGB or grey, in the format that the suffix names."""
+    with atomic(path) as draft:
+        cv2.imencode(path.suffix, pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1].tofile(
+            draft
+        )
 
 
 def read_content(path: Path) -> bytes:

@@ -15,6 +15,9 @@ from polypflow.files import atomic
 FORMAT_VERSION = 1
 
 Box = tuple[float, float, float, float]
+Attributes = tuple[tuple[str, str], ...]
+"""Names and values of what is known before histology."""
+ATTRIBUTES = ("reader", "experience", "specialty", "site", "size", "morphology")
 Presence = Literal["polyp", "none", "unknown"]
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
@@ -29,6 +32,7 @@ class Lesion:
     """A polygon as x0, y0, x1, y1, ... where the source has a mask or a polygon."""
     category: str | None = None
     lesion_id: str | None = None
+    diagnosis: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -64,10 +68,12 @@ class Sample:
     model_labelled: bool = False
 
     patient: str | None = None
+    procedure: str | None = None
     sequence: str | None = None
     lesion_id: str | None = None
     centre: str | None = None
     light_mode: str | None = None
+    attributes: Attributes = ()
 
     group: str | None = None
     """Shared by samples that a patient, a sequence, a lesion or a near-duplicate links."""
@@ -85,6 +91,7 @@ _LESION = pa.struct(
         "outline_xy": pa.list_(pa.float32()),
         "category": pa.string(),
         "lesion_id": pa.string(),
+        "diagnosis": pa.string(),
     }
 )
 _NOT_TEXT = {
@@ -94,6 +101,7 @@ _NOT_TEXT = {
     "fingerprint": pa.binary(),
     "lesions": pa.list_(_LESION),
     "model_labelled": pa.bool_(),
+    "attributes": pa.map_(pa.string(), pa.string()),
 }
 SCHEMA = pa.schema(
     {field.name: _NOT_TEXT.get(field.name, pa.string()) for field in fields(Sample)},
@@ -105,7 +113,7 @@ _WHEREABOUTS = {"source", "file", "modified_ns", "label_file"}
 def to_table(samples: Sequence[Sample]) -> pa.Table:
     columns = {name: [getattr(sample, name) for sample in samples] for name in SCHEMA.names}
     columns["lesions"] = [
-        [(one.box_xyxy, one.outline_xy, one.category, one.lesion_id) for one in lesions]
+        [tuple(getattr(one, name) for name in _LESION.names) for one in lesions]
         for lesions in columns["lesions"]
     ]
     return pa.table(columns, schema=SCHEMA)
@@ -125,9 +133,9 @@ def read_manifest(path: Path) -> list[Sample]:
 
 
 def _sample(row: dict[str, Any]) -> Sample:
-    row["view_xyxy"] = tuple(row["view_xyxy"])
+    row["view_xyxy"], row["attributes"] = tuple(row["view_xyxy"]), tuple(row["attributes"])
     row["lesions"] = tuple(
-        Lesion(tuple(one["box_xyxy"]), tuple(one["outline_xy"]), one["category"], one["lesion_id"])
+        Lesion(tuple(one.pop("box_xyxy")), tuple(one.pop("outline_xy")), **one)
         for one in row["lesions"]
     )
     return Sample(**row)

@@ -33,7 +33,7 @@ def training_negatives(
     candidates = _fingerprinted(spread_frames(negatives, count * spares), cache)
     if alarm and candidates:
         ranked = [candidates[index] for index in np.argsort(-alarm(candidates), kind="stable")]
-        queues = _by_sequence(ranked)
+        queues = [iter(frames) for frames in _by_sequence(ranked)]
     else:
         queues = [_coarse_to_fine(frames) for frames in _by_sequence(candidates)]
     return _take_turns([_without_repeats(queue) for queue in queues], count)
@@ -77,7 +77,7 @@ def _halving_order(count: int) -> Iterator[int]:
             yield index
 
 
-def _without_repeats(queue: Iterator[Sample] | list[Sample]) -> Iterator[Sample]:
+def _without_repeats(queue: Iterator[Sample]) -> Iterator[Sample]:
     """Dark and featureless frames have no fingerprint, and count as repeats of each other."""
     taken: list[bytes] = []
     for frame in queue:

@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import cv2
 import numpy as np
-
-from polypflow.data.request import DataRequest
-from polypflow.files import atomic
 
 WIDTH, HEIGHT = 288, 224
 _VIEW_LEFT = WIDTH - HEIGHT - 8
@@ -23,11 +19,14 @@ class Polyp:
     centre_xy: np.ndarray
     radii: np.ndarray
     angle: float
+    is_ridged: bool = False
+    """The phantom's sign of an adenoma."""
 
     @classmethod
-    def random(cls, random: np.random.Generator) -> Self:
+    def random(cls, random: np.random.Generator, *, is_ridged: bool = False) -> Self:
         radii = random.uniform(14, 44) * np.array([1, random.uniform(0.7, 1)])
-        return cls(random.uniform(0.27, 0.73, 2) * HEIGHT, radii, random.uniform(0, np.pi))
+        centre_xy = random.uniform(0.27, 0.73, 2) * HEIGHT
+        return cls(centre_xy, radii, random.uniform(0, np.pi), is_ridged)
 
     def distance(self) -> np.ndarray:
         """(H, H): 0 at the centre and 1 on the outline."""
@@ -56,35 +55,6 @@ def draw_frame(
     return rgb, mask
 
 
-def write_phantom(folder: Path, patients: int = 120, seed: int = 0) -> DataRequest:
-    """Three stills with masks for each patient, and polyp-free sequences of further patients."""
-    if not folder.exists():
-        with atomic(folder) as draft:
-            _write_files(draft, patients, np.random.default_rng(seed))
-    return DataRequest(
-        data=(str(folder / "polyps"),),
-        negatives=(str(folder / "polyp-free"),),
-        patient_pattern=r"(patient\d+)",
-    )
-
-
-def save_picture(path: Path, pixels: np.ndarray) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    stored = pixels[..., ::-1] if pixels.ndim == 3 else pixels
-    cv2.imencode(path.suffix, stored)[1].tofile(path)
-
-
-def _write_files(folder: Path, patients: int, random: np.random.Generator) -> None:
-    for patient, still in np.ndindex(patients, 3):
-        polyps = [Polyp.random(random) for _ in range(1 + (random.random() < 0.1))]
-        rgb, mask = draw_frame(polyps, random)
-        save_picture(folder / f"polyps/images/patient{patient:03}_{still}.jpg", rgb)
-        save_picture(folder / f"polyps/masks/patient{patient:03}_{still}.png", mask)
-    for sequence, frame in np.ndindex(max(3, patients // 4), 6):
-        rgb, _ = draw_frame([], random)
-        save_picture(folder / f"polyp-free/patient{patients + sequence:03}/{frame}.jpg", rgb)
-
-
 def _mucosa(random: np.random.Generator) -> np.ndarray:
     """(H, H, 3) float32: a lit tube with folds and vessels."""
     lumen_x, lumen_y = random.uniform(0.1, 0.9, 2) * HEIGHT
@@ -102,6 +72,7 @@ def _raise_polyp(tissue: np.ndarray, polyp: Polyp, random: np.random.Generator) 
     inside = distance <= 1
     tissue *= (1 - 0.3 * np.exp(-(((distance - 1) / 0.18) ** 2)))[..., None]
     dome = 0.72 + 0.38 * np.sqrt((1 - distance**2).clip(0)) + 0.04 * _noise(60, random)
+    dome += 0.12 * np.sin(14 * distance) if polyp.is_ridged else 0
     tissue[inside] = dome[inside, None] * random.uniform((190, 85, 75), (230, 130, 115))
     return inside
 

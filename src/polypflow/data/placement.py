@@ -113,7 +113,7 @@ def _with_outline(lesion: Lesion, from_mask: Sequence[Lesion]) -> Lesion:
     if lesion.outline_xy or _iou(lesion.box_xyxy, twin.box_xyxy) < MIN_OUTLINE_IOU:
         return lesion
     category = lesion.category or twin.category
-    return Lesion(lesion.box_xyxy, twin.outline_xy, category, lesion.lesion_id)
+    return replace(lesion, outline_xy=twin.outline_xy, category=category)
 
 
 def _iou(a: Box, b: Box) -> float:

@@ -15,3 +15,8 @@ class DataRequest(BaseModel):
     frame_rate: float | None = None
     suites: tuple[str, ...] = ()
     """Files with the user's own Great Expectations suites."""
+    pathology: str | None = None
+    """A table with a row per specimen."""
+    join: tuple[tuple[str, str], ...] = ()
+    """Its headings for `patient`, `procedure`, `lesion` and `diagnosis`."""
+    label_map: str | None = None

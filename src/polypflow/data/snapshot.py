@@ -160,10 +160,12 @@ def _sample(entry: Entry, seen: Inspection, source: str, findings: list[Finding]
         label_file=str(entry.label_file) if entry.label_file else None,
         model_labelled=entry.model_labelled,
         patient=entry.patient,
+        procedure=entry.procedure,
         sequence=entry.sequence,
         lesion_id=entry.lesion_id,
         centre=entry.centre,
         light_mode=entry.light_mode,
+        attributes=entry.attributes or (),
         split=entry.split,
     )
 

@@ -42,4 +42,5 @@ def deal_groups(
 def _classes(sample: Sample) -> list[str]:
     # A video is no stand-in for a still: detection and localization each need all three splits.
     unit = "video" if sample.is_whole_video else "picture"
-    return [f"{unit} {label}" for label in (sample.presence, sample.diagnosis) if label]
+    labels = [sample.presence, sample.diagnosis, *(lesion.diagnosis for lesion in sample.lesions)]
+    return [f"{unit} {label}" for label in labels if label]

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from polypflow.data.workbooks import WORKBOOK_SUFFIXES, read_sheets
 from polypflow.errors import InputError, LimitError
+from polypflow.files import atomic
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv"}) | WORKBOOK_SUFFIXES
 MAX_TEXT_BYTES = 2**30
@@ -116,6 +117,19 @@ def read_table(path: Path, columns: Columns, required: Collection[str] = ()) -> 
             f"{path} has no {wanted} column; its header holds {found}. Add or rename a heading."
         )
     return Table(path, tuple(header.positions), list(_rows(path, header, lines)))
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A CSV file that Excel reads as UTF-8, and in which no cell is taken for a formula."""
+
+    def as_text(cell: object) -> object:
+        is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if is_formula else cell
+
+    with atomic(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+        writer.writerow(header)
+        writer.writerows(map(as_text, row) for row in rows)
 
 
 @dataclass(frozen=True)

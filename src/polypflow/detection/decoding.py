@@ -45,7 +45,8 @@ def decode(logits: np.ndarray, size: int, min_score: float) -> Detections:
     scores = scores[candidates]
     boxes = _boxes(logits, candidates, size)
 
-    merged, kept = [], []
+    merged: list[np.ndarray] = []
+    kept: list[int] = []
     waiting = scores >= min_score
     while waiting.any() and len(kept) < _MAX_DETECTIONS:
         best = int(waiting.argmax())

@@ -10,14 +10,12 @@ from polypflow.data.frames import load_pictures
 from polypflow.data.manifest import Sample
 from polypflow.detection.metrics import FALSE_ALERTS, THRESHOLDS, Results
 from polypflow.detection.predictor import Predictor
-from polypflow.evaluation.matching import RECALL_LEVELS, Scored
+from polypflow.evaluation.matching import IOU_THRESHOLDS, RECALL_LEVELS, Scored
 from polypflow.evaluation.outcome import METRIC_TITLES, Outcome, independence_notes
 from polypflow.reports import plots
-from polypflow.reports.gallery import GREEN, RED, SIDE, annotated
+from polypflow.reports.gallery import GREEN, PER_GALLERY, RED, SIDE, annotated
 from polypflow.reports.pages import write_page
 from polypflow.store.bundles import Bundle
-
-_GALLERY_PER_KIND = 8
 
 
 def evaluate(
@@ -52,12 +50,16 @@ def evaluate(
 
 
 def _curves(results: Results, threshold: float) -> list[plots.Plot]:
-    by_threshold = {METRIC_TITLES[name]: line for name, line in results.by_threshold().items()}
-    curves = [plots.shares("At each threshold", "Confidence", THRESHOLDS, by_threshold, threshold)]
+    by_threshold = {
+        METRIC_TITLES[name]: (THRESHOLDS, line) for name, line in results.by_threshold().items()
+    }
+    curves = [plots.shares("At each threshold", "Confidence", by_threshold, threshold)]
     if results.with_polyps:
         precision = results.matches.precision_curves()
-        lines = {"IoU 0.5": precision[0], "IoU 0.75": precision[5], "IoU 0.9": precision[8]}
-        curves.insert(0, plots.shares("Precision against recall", "Recall", RECALL_LEVELS, lines))
+        lines = {
+            f"IoU {IOU_THRESHOLDS[at]:.2f}": (RECALL_LEVELS, precision[at]) for at in (0, 5, 8)
+        }
+        curves.insert(0, plots.shares("Precision against recall", "Recall", lines))
     return curves
 
 
@@ -95,7 +97,7 @@ def _galleries(results: Results, threshold: float, cache: Path) -> dict[str, lis
     galleries = {}
     for kind in sorted({mistake.kind for mistake in mistakes}, reverse=True):
         of_kind = [mistake for mistake in mistakes if mistake.kind == kind]
-        worst = of_kind[:_GALLERY_PER_KIND]
+        worst = of_kind[:PER_GALLERY]
         pictures = load_pictures([mistake.sample for mistake in worst], SIDE, cache)
         galleries[f"{kind}: the worst {len(worst)} of {len(of_kind)} images"] = [
             {

@@ -8,7 +8,7 @@ from polypflow.detection.metrics import Results, choose_threshold
 from polypflow.detection.model import build_model
 from polypflow.detection.predictor import Predictor
 from polypflow.detection.recipe import Recipe
-from polypflow.runtime.export import export_network
+from polypflow.runtime.export import blank_picture, export_network
 from polypflow.store.bundles import Bundle, Description
 
 
@@ -16,7 +16,7 @@ def export(
     recipe: Recipe, weights: Path, samples: Sequence[Sample], folder: Path, cache: Path
 ) -> Description:
     """The threshold is chosen with the exported network, which is the one that will be served."""
-    export_network(build_model(recipe), weights, recipe.image_size, folder)
+    export_network(build_model(recipe), weights, folder, blank_picture(recipe.image_size))
     description = Description(
         task="detection",
         recipe=recipe.model_dump(mode="json"),

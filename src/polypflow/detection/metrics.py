@@ -20,6 +20,7 @@ THRESHOLDS = np.arange(1, 100) / 100
 FALSE_ALERTS = "frame_false_positive_rate"
 
 _SMOOTHING_STEPS = 15
+_F1_TIE = 0.01
 
 
 @dataclass(frozen=True)
@@ -108,10 +109,11 @@ class Results:
 
 
 def choose_threshold(validation: Results, max_false_alert_rate: float) -> float:
-    """The best F1 among thresholds that keep false alerts within the limit.
+    """The highest threshold with all but the best F1, among those that keep alerts in the limit.
 
-    F1 is smoothed, since its bare peak on a few hundred images is mostly luck. If no threshold
-    with half the best F1 keeps the limit, the fewest alerts among those are accepted.
+    F1 is smoothed, since its bare peak on a few hundred images is mostly luck. Near-ties go to
+    the quieter threshold, since procedures have far more polyp-free frames than validation data.
+    If none with half the best F1 keeps the limit, the fewest alerts among those are accepted.
     """
     curves = validation.by_threshold()
     padded = np.pad(curves["f1"], _SMOOTHING_STEPS // 2, mode="edge")
@@ -119,4 +121,4 @@ def choose_threshold(validation: Results, max_false_alert_rate: float) -> float:
     alerts = curves.get(FALSE_ALERTS, np.zeros_like(THRESHOLDS))
     useful = curves["f1"] >= curves["f1"].max() / 2
     allowed = useful & (alerts <= max(max_false_alert_rate, alerts[useful].min()))
-    return float(THRESHOLDS[np.argmax(np.where(allowed, f1, -1))])
+    return float(THRESHOLDS[allowed & (f1 >= f1[allowed].max() - _F1_TIE)].max())

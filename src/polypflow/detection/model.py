@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -80,9 +81,9 @@ def build_model(recipe: Recipe, weights: Path | None = None) -> Detector:
     return Detector(network)
 
 
-def _timm_backbone(name: str, weights: Path | None) -> nn.Module:
+def _timm_backbone(name: str, weights: Path | None) -> Any:
     try:
-        backbone = timm.create_model(
+        backbone: Any = timm.create_model(
             name,
             features_only=True,
             out_indices=(-3, -2, -1),
@@ -100,14 +101,14 @@ def _timm_backbone(name: str, weights: Path | None) -> nn.Module:
 
 
 def _yolo(config: Model, weights: Path | None) -> nn.Module:
-    network = DetectionModel(f"{config.yolo_name}.yaml", nc=1, verbose=False)
+    network: Any = DetectionModel(f"{config.yolo_name}.yaml", nc=1, verbose=False)
     if weights:
         _load_yolo_weights(network, weights, config.yolo_name)
     network.model[-1].__class__ = RawHead
     return network
 
 
-def _load_yolo_weights(network: DetectionModel, path: Path, name: str) -> None:
+def _load_yolo_weights(network: Any, path: Path, name: str) -> None:
     """Take all but the class branch, whose shape depends on how many classes there were."""
     try:
         checkpoint, _ = torch_safe_load(path, safe_only=True)

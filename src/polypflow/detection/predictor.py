@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from polypflow import progress
 from polypflow.compute.parallel import map_threads
 from polypflow.compute.resources import cpu_count
@@ -15,7 +13,6 @@ from polypflow.data.images import Picture
 from polypflow.data.manifest import Box, Sample
 from polypflow.detection.decoding import LOWEST_SCORE, Detections, decode
 from polypflow.detection.recipe import Recipe
-from polypflow.errors import InputError
 from polypflow.runtime.engines import open_engine
 from polypflow.store.bundles import Bundle
 
@@ -25,8 +22,6 @@ if TYPE_CHECKING:
 
 class Predictor:
     def __init__(self, bundle: Bundle, *, many: bool = False) -> None:
-        if bundle.description.task != "detection":
-            raise InputError(f"{bundle.name} is not a detection model.")
         self.bundle = bundle
         self.image_size: int = bundle.description.preprocessing["image_size"]
         self._engine = open_engine(bundle, self._build_model, many=many)
@@ -63,12 +58,3 @@ class Predictor:
         from polypflow.detection.model import build_model
 
         return build_model(Recipe.model_validate(self.bundle.description.recipe))
-
-
-def describe(answer: dict[str, Any]) -> str:
-    """An answer in words."""
-    found = [
-        f"polyp {one['score']:.2f} at {np.rint(one['box']).astype(int).tolist()}"
-        for one in answer["detections"]
-    ]
-    return "; ".join(found) or "no polyp found"

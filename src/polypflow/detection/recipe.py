@@ -18,7 +18,7 @@ class Model(Section):
     """`pretrained` (COCO or ImageNet), `random`, a file, or an s3:// or https:// address."""
     frozen: re.Pattern[str] | None = None
     """A regular expression for the names of parameters that are not trained."""
-    backbone_learning_rate_factor: float = Field(1, gt=0)
+    backbone_learning_rate_factor: float = Field(default=1, gt=0)
 
     @property
     def yolo_name(self) -> str:
@@ -29,9 +29,9 @@ class Model(Section):
 class Loss(Section):
     box: Literal["m2iou", "ciou"] = "ciou"
     m2iou_alpha: Fraction = 0.25
-    box_gain: float = Field(7.5, ge=0)
-    class_gain: float = Field(0.5, ge=0)
-    distribution_gain: float = Field(1.5, ge=0)
+    box_gain: float = Field(default=7.5, ge=0)
+    class_gain: float = Field(default=0.5, ge=0)
+    distribution_gain: float = Field(default=1.5, ge=0)
 
 
 class Augmentation(Section):
@@ -42,8 +42,8 @@ class Augmentation(Section):
     flips: bool = False
     """Flips and quarter turns."""
     rotate_probability: Fraction = 0
-    zoom_min: float = Field(1, gt=0)
-    zoom_max: float = Field(1, gt=0)
+    zoom_min: float = Field(default=1, gt=0)
+    zoom_max: float = Field(default=1, gt=0)
     shift_fraction: Fraction = 0
     colour_strength: Fraction = 0
     blur_probability: Fraction = 0
@@ -53,7 +53,7 @@ class Augmentation(Section):
     """A polyp-free frame is given a polyp from another image, so its look is no clue."""
     mosaic_probability: Fraction = 0
     """Four images at half size in one, which shows the model more small polyps."""
-    start_size_fraction: float = Field(1, gt=0, le=1)
+    start_size_fraction: float = Field(default=1, gt=0, le=1)
     """Pictures start this much smaller, and grow to full size as training goes on."""
 
     @model_validator(mode="after")
@@ -77,7 +77,7 @@ class Recipe(BaseRecipe):
         "evaluate": (),
     }
 
-    image_size: int = Field(320, ge=64, le=2048, multiple_of=32)
+    image_size: int = Field(default=320, ge=64, le=2048, multiple_of=32)
     model: Model = Model()
     loss: Loss = Loss()
     negatives: Negatives = Negatives()

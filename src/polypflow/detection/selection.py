@@ -7,11 +7,16 @@ import numpy as np
 from polypflow import progress
 from polypflow.data.manifest import SPLITS, Sample
 from polypflow.data.negatives import Alarm, spread_frames, training_negatives
-from polypflow.detection.predictor import Predictor
+from polypflow.data.request import DataRequest
+from polypflow.data.snapshot import Snapshot
 from polypflow.detection.recipe import Recipe
 from polypflow.errors import InputError
-from polypflow.store.registry import Registry
+from polypflow.tasks import open_detector
 from polypflow.workspace import Workspace
+
+
+def labelled(snapshot: Snapshot, request: DataRequest, workspace: Workspace) -> Snapshot:
+    return snapshot
 
 
 def select(samples: Sequence[Sample], recipe: Recipe, workspace: Workspace) -> list[Sample]:
@@ -30,7 +35,7 @@ def select(samples: Sequence[Sample], recipe: Recipe, workspace: Workspace) -> l
         if split == "train":
             chosen += _for_training(members, recipe, workspace)
         else:
-            chosen += for_testing(members, recipe)
+            chosen += for_testing(members, recipe, workspace)
     return chosen
 
 
@@ -38,15 +43,13 @@ def is_usable(sample: Sample) -> bool:
     return bool(sample.lesions) or sample.presence == "none"
 
 
-def for_testing(samples: Sequence[Sample], recipe: Recipe) -> list[Sample]:
+def for_testing(samples: Sequence[Sample], recipe: Recipe, workspace: Workspace) -> list[Sample]:
     positives, negatives = _partition(samples)
     return positives + spread_frames(negatives, recipe.negatives.max_held_out)
 
 
-def models_used(recipe: Recipe, workspace: Workspace) -> list[dict[str, str]]:
-    """The checksums of the models that `select` consults, which a name does not pin."""
-    miner = recipe.negatives.mine_with
-    return [Registry(workspace).open(miner).description.checksums] if miner else []
+def models_used(recipe: Recipe) -> list[str]:
+    return [recipe.negatives.mine_with] if recipe.negatives.mine_with else []
 
 
 def _for_training(samples: Sequence[Sample], recipe: Recipe, workspace: Workspace) -> list[Sample]:
@@ -67,7 +70,7 @@ def _partition(samples: Sequence[Sample]) -> tuple[list[Sample], list[Sample]]:
 
 
 def _alarm_of(model: str, workspace: Workspace) -> Alarm:
-    predictor = Predictor(Registry(workspace).open(model), many=True)
+    predictor = open_detector(model, workspace)
 
     def alarm(frames: Sequence[Sample]) -> np.ndarray:
         found = predictor.scan(frames, workspace.cache, "Finding hard negatives")

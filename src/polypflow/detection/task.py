@@ -38,7 +38,7 @@ class Task:
         return len(self._plan)
 
     def __getitem__(self, draw: Draw) -> Batch:
-        random = np.random.default_rng([self.recipe.training.seed, draw.epoch, *draw.indices])
+        random = draw.random(self.recipe.training.seed)
         self._augmenter.seed(int(random.integers(2**31)))
         config, size = self.recipe.augmentation, self._size_at(draw.progress)
         images = np.empty((len(draw.indices), size, size, 3), np.uint8)

@@ -45,10 +45,10 @@ def held_out(
             kept.append(sample)
     usable = {sample.file for sample in snapshot.samples}
     if unusable := sorted({sample.file for sample in snapshot.readable} - usable):
-        left_out["`polypflow validate` finds unusable"] = unusable
+        left_out["lack usable labels, as `polypflow validate` shows"] = unusable
 
     recipe = part_of(task, "recipe").Recipe.model_validate(bundle.description.recipe)
-    test = HeldOut(selection.for_testing(kept, recipe), dict(left_out))
+    test = HeldOut(selection.for_testing(kept, recipe, workspace), dict(left_out))
     if not test.samples:
         raise InputError(" ".join(["Nothing is left to test on.", *test.notes, "Give other data."]))
     return test

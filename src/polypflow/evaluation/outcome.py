@@ -10,10 +10,15 @@ from polypflow.store.bundles import Estimate
 METRIC_TITLES = {
     "map50": "mAP50",
     "map50_95": "mAP50:95",
+    "roc_auc": "ROC-AUC",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
     "precision": "Precision",
     "recall": "Recall",
     "f1": "F1",
     "frame_false_positive_rate": "Alerts on polyp-free frames",
+    "calibration_error": "Calibration error",
+    "uncertain_share": "Uncertain answers",
 }
 """The headline figures."""
 

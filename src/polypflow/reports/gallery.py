@@ -13,6 +13,7 @@ from polypflow.reports.pages import jpeg_address
 Colour = tuple[int, int, int]
 
 SIDE = 320
+PER_GALLERY = 8
 GREEN: Colour = (0, 230, 0)
 RED: Colour = (255, 0, 0)
 

@@ -22,14 +22,13 @@ class Plot(NamedTuple):
 def shares(
     title: str,
     x_label: str,
-    x: ArrayLike,
-    lines: Mapping[str, ArrayLike],
+    lines: Mapping[str, tuple[ArrayLike, ArrayLike]],
     mark_x: float | None = None,
     marker: str = "",
 ) -> Plot:
     """Lines whose values lie between 0 and 1."""
     axes = _axes(title, x_label)
-    for name, y in lines.items():
+    for name, (x, y) in lines.items():
         axes.plot(x, y, label=name, marker=marker)
     if mark_x is not None:
         axes.axvline(mark_x, color="0.3", linestyle=":", label="In use")
@@ -40,11 +39,17 @@ def shares(
 
 def training_curves(bundle: Bundle) -> list[Plot]:
     history = json.loads((bundle.folder / HISTORY_FILE).read_bytes())
+    if len(history) < 2:
+        return []
     columns = {name: [entry[name] for entry in history] for name in history[0]}
-    scores = {title: columns[name] for name, title in METRIC_TITLES.items() if name in columns}
+    scores = {
+        title: (columns["epoch"], columns[name])
+        for name, title in METRIC_TITLES.items()
+        if name in columns
+    }
     loss = _axes("Training loss", "Epoch")
     loss.plot(columns["epoch"], columns["loss"], marker=".")
-    validation = shares("Validation during training", "Epoch", columns["epoch"], scores, marker=".")
+    validation = shares("Validation during training", "Epoch", scores, marker=".")
     return [validation, _finished(loss)]
 
 

@@ -1,8 +1,8 @@
 """The validation report: one HTML page, and every finding in a CSV file beside it."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -15,9 +15,10 @@ from polypflow.data.manifest import Box, Sample
 from polypflow.data.memo import Memo
 from polypflow.data.snapshot import Snapshot
 from polypflow.data.suites import balance_columns, box_columns
+from polypflow.data.tables import write_table
 from polypflow.data.verdicts import by_kind
 from polypflow.errors import InputError
-from polypflow.files import atomic, hash_values
+from polypflow.files import hash_values
 from polypflow.reports.pages import jpeg_address, write_page
 
 FINDINGS_A_KIND = 8
@@ -80,18 +81,9 @@ def _write_findings(snapshot: Snapshot, path: Path) -> None:
         for number, files in enumerate(snapshot.duplicates, start=1)
         for file in files
     )
-    # The byte-order mark makes Excel read it as UTF-8.
-    with atomic(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        writer.writerow(["action", "code", "file", "message"])
-        for findings in (*by_kind(snapshot.findings), copies):
-            for one in findings:
-                writer.writerow(map(_as_text, (one.action, one.code, one.file, one.message)))
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    findings = chain(*by_kind(snapshot.findings), copies)
+    rows = ((one.action, one.code, one.file, one.message) for one in findings)
+    write_table(path, ("action", "code", "file", "message"), rows)
 
 
 class _Gallery:

@@ -6,6 +6,12 @@ import torch
 from torch import Tensor, nn
 
 
+def best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda", torch.cuda.current_device())
+    return torch.device("cpu")
+
+
 def gains_by_bfloat16(device: torch.device) -> bool:
     """Where bfloat16 is only emulated, it is slower than float32."""
     if device.type == "cuda":
@@ -14,17 +20,20 @@ def gains_by_bfloat16(device: torch.device) -> bool:
 
 
 def place(model: nn.Module, device: torch.device) -> nn.Module:
-    return model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for layer in model.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
+    return model.to(device)
 
 
 def mixed_precision(
     model: nn.Module, device: torch.device, precision: str = "auto"
-) -> Callable[[Tensor], Tensor]:
+) -> Callable[..., Tensor]:
     """The model as a function whose result, and so the loss, is float32."""
     enabled = precision == "bfloat16" or (precision == "auto" and gains_by_bfloat16(device))
 
-    def forward(inputs: Tensor) -> Tensor:
+    def forward(*inputs: Tensor) -> Tensor:
         with torch.autocast(device.type, torch.bfloat16, enabled=enabled):
-            return model(inputs.to(device, non_blocking=True)).float()
+            return model(*(one.to(device, non_blocking=True) for one in inputs)).float()
 
     return forward

@@ -1,8 +1,8 @@
 """Run a bundle's network: OpenVINO on CPUs, PyTorch on CUDA. Any thread may call an engine."""
 
-import threading
 from collections.abc import Callable
 from ctypes import CDLL
+from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,8 +13,8 @@ from polypflow.store.bundles import GRAPH_FILE, WEIGHTS_FILE, Bundle
 if TYPE_CHECKING:
     from torch import nn
 
-Engine = Callable[[np.ndarray], np.ndarray]
-"""From one uint8 picture (H, W, 3) to the network's float32 output for it."""
+Engine = Callable[..., np.ndarray]
+"""From one example's inputs, with no batch axis, to the network's float32 output for it."""
 
 
 def open_engine(bundle: Bundle, build_model: "Callable[[], nn.Module]", *, many: bool) -> Engine:
@@ -28,21 +28,26 @@ def openvino_engine(bundle: Bundle, *, many: bool) -> Engine:
     import openvino
 
     cores = cpu_count()
+    streams = cores if many else 1
     compiled = openvino.Core().compile_model(
         bundle.folder / GRAPH_FILE,
         "CPU",
         {
-            "NUM_STREAMS": cores if many else 1,
+            "NUM_STREAMS": streams,
             "INFERENCE_NUM_THREADS": cores,
             "ENABLE_CPU_PINNING": False,
         },
     )
-    local = threading.local()
+    idle: SimpleQueue[openvino.InferRequest] = SimpleQueue()
+    for _ in range(streams):
+        idle.put(compiled.create_infer_request())
 
-    def run(rgb: np.ndarray) -> np.ndarray:
-        if not hasattr(local, "request"):
-            local.request = compiled.create_infer_request()
-        return local.request.infer(rgb[None], share_inputs=True)[0][0]
+    def run(*inputs: np.ndarray) -> np.ndarray:
+        request = idle.get()
+        try:
+            return request.infer([one[None] for one in inputs], share_inputs=True)[0][0]
+        finally:
+            idle.put(request)
 
     return run
 
@@ -58,8 +63,8 @@ def torch_engine(bundle: Bundle, model: "nn.Module", device_name: str) -> Engine
     forward = mixed_precision(place(model, device).eval(), device)
 
     @torch.inference_mode()
-    def run(rgb: np.ndarray) -> np.ndarray:
-        return forward(torch.from_numpy(rgb[None]))[0].cpu().numpy()
+    def run(*inputs: np.ndarray) -> np.ndarray:
+        return forward(*(torch.from_numpy(one[None]) for one in inputs))[0].cpu().numpy()
 
     return run
 

@@ -8,21 +8,26 @@ import torch
 from openvino.frontend import FrontEndManager
 from openvino.frontend.pytorch.ts_decoder import TorchScriptPythonDecoder
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 
 from polypflow.store.bundles import GRAPH_FILE, WEIGHTS_FILE
 
+_TYPES = {torch.uint8: openvino.Type.u8, torch.float32: openvino.Type.f32}
 
-def export_network(model: nn.Module, weights: Path, image_size: int, folder: Path) -> None:
-    """The graph takes one uint8 picture, (1, image_size, image_size, 3)."""
+
+def export_network(model: nn.Module, weights: Path, folder: Path, *examples: Tensor) -> None:
+    """The graph takes inputs of exactly the examples' shapes."""
     model.load_state_dict(load_file(weights))
     shutil.copyfile(weights, folder / WEIGHTS_FILE)
-    example = torch.zeros(1, image_size, image_size, 3, dtype=torch.uint8)
     # The front end itself, since `openvino.convert_model` wraps it in a telemetry client.
     frontend = FrontEndManager().load_by_framework("pytorch")
-    decoder = TorchScriptPythonDecoder(model.eval(), example_input=(example,))
+    decoder = TorchScriptPythonDecoder(model.eval(), example_input=examples)
     traced = frontend.load(decoder)
-    (images,) = traced.get_inputs()
-    traced.set_partial_shape(images, openvino.PartialShape(list(example.shape)))
-    traced.set_element_type(images, openvino.Type.u8)
+    for place, example in zip(traced.get_inputs(), examples, strict=True):
+        traced.set_partial_shape(place, openvino.PartialShape(list(example.shape)))
+        traced.set_element_type(place, _TYPES[example.dtype])
     openvino.save_model(frontend.convert(traced), folder / GRAPH_FILE, compress_to_fp16=False)
+
+
+def blank_picture(size: int) -> Tensor:
+    return torch.zeros(1, size, size, 3, dtype=torch.uint8)

@@ -1,32 +1,38 @@
-"""Answer for every picture in the images, folders and videos that a user names."""
+"""What a user asks a model about: images, folders and videos."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
 
 from natsort import natsorted
 
 from polypflow import progress
-from polypflow.compute.parallel import map_threads
-from polypflow.compute.resources import cpu_count
 from polypflow.data import media
 from polypflow.data.field_of_view import find_video_view
-from polypflow.data.images import Picture, read_image
 from polypflow.data.manifest import Box
 from polypflow.data.sources import fetch
-from polypflow.data.video import iter_frames, probe_video, sample_frames
+from polypflow.data.video import Frame, iter_frames, probe_video, sample_frames
 from polypflow.errors import InputError
-
-Answer = dict[str, Any]
+from polypflow.workspace import Workspace
 
 _SUFFIXES = {*media.IMAGE_SUFFIXES, *media.VIDEO_SUFFIXES, *media.DICOM_SUFFIXES}
 _FRAMES_FOR_VIEW = 16
 
 
-class Answerer(Protocol):
-    image_size: int
+@dataclass(frozen=True)
+class Query:
+    """A task's `answers.ACCEPTS` says which of the optional parts it reads."""
 
-    def answer(self, picture: Picture, view: Box | None = None) -> Answer: ...
+    files: Sequence[Path]
+    workspace: Workspace
+    boxes: Sequence[Box] = ()
+    lesions: Sequence[str] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
+    output: Path | None = None
+
+    @property
+    def is_many(self) -> bool:
+        return len(self.files) > 1 or media.is_video(self.files[0])
 
 
 def list_inputs(inputs: Sequence[str], cache: Path) -> list[Path]:
@@ -40,37 +46,18 @@ def list_inputs(inputs: Sequence[str], cache: Path) -> list[Path]:
     return files
 
 
-def answer_files(predictor: Answerer, files: Sequence[Path]) -> Iterator[Answer]:
-    """One answer a still or frame. A file that cannot be read gets an `error`; the rest go on."""
+def video_with_view(file: Path, min_side: int | None) -> tuple[Iterator[Frame], Box]:
+    """Its frames, which move a bar as they are read, and its one field of view."""
+    duration_s = probe_video(file).duration_s
 
-    def still(file: Path) -> Answer | None:
-        try:
-            if media.is_video(file):
-                return None
-            return predictor.answer(read_image(file, predictor.image_size))
-        except InputError as error:
-            return {"error": str(error)}
-
-    stills = progress.track("Predicting", map_threads(still, files, cpu_count()), len(files))
-    for file, its_answer in zip(files, stills, strict=True):
-        for answer in [its_answer] if its_answer else _answer_video(predictor, file):
-            yield {"file": str(file)} | answer
-
-
-def _answer_video(predictor: Answerer, file: Path) -> Iterator[Answer]:
-    try:
-        size, duration_s = predictor.image_size, probe_video(file).duration_s
-        view = find_video_view(one.picture for one in sample_frames(file, _FRAMES_FOR_VIEW, size))
-        for frame, answer in map_threads(
-            lambda frame: (frame, predictor.answer(frame.picture, view)),
-            iter_frames(file, size),
-            cpu_count(),
-        ):
+    def frames() -> Iterator[Frame]:
+        for frame in iter_frames(file, min_side):
             progress.advance("This video", frame.time_s, duration_s)
-            yield {"frame": frame.index, "time_s": round(frame.time_s, 3)} | answer
+            yield frame
         progress.advance("This video", duration_s, duration_s)
-    except InputError as error:
-        yield {"error": str(error)}
+
+    some = sample_frames(file, _FRAMES_FOR_VIEW, min_side)
+    return frames(), find_video_view(frame.picture for frame in some)
 
 
 def _media_under(folder: Path) -> list[Path]:

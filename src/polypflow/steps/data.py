@@ -9,6 +9,7 @@ from polypflow.files import hash_file
 from polypflow.steps.frame import step
 from polypflow.steps.reuse import build_once, result_folder
 from polypflow.steps.run import Run
+from polypflow.store.registry import Registry
 from polypflow.tasks import part_of
 
 MANIFEST_FILE = "manifest.parquet"
@@ -30,8 +31,11 @@ def validate(run: Run) -> str:
     from polypflow.data.snapshot import take_snapshot
     from polypflow.reports.validation import write_validation_report
 
-    part_of(run.request.task, "weights").fetch_weights(run.recipe, run.workspace.cache)
+    run.starting_weights()  # Those that cannot be had stop the run at once.
     snapshot = take_snapshot(run.request.data, run.workspace)
+    if not any(finding.action == "error" for finding in snapshot.findings):
+        selection = part_of(run.request.task, "selection")
+        snapshot = selection.labelled(snapshot, run.request.data, run.workspace)
     notes = [PHANTOM_NOTE] if run.request.phantom else []
     report, previewed = run.folder / "validation.html", snapshot.with_split_findings(run.workspace)
     write_validation_report(previewed, report, run.workspace.cache, notes)
@@ -68,7 +72,10 @@ def sample_negatives(run: Run, splits: str) -> str:
         samples = selection.select(samples_of(run, splits), run.recipe, run.workspace)
         write_manifest(samples, folder / MANIFEST_FILE)
 
-    models = selection.models_used(run.recipe, run.workspace)
+    registry = Registry(run.workspace)
+    models = [
+        registry.open(name).description.checksums for name in selection.models_used(run.recipe)
+    ]
     return build_once(run, result_folder(run, "negatives", splits, models), build)
 
 
@@ -80,7 +87,8 @@ def augment(run: Run, selected: str) -> str:
         preparation = part_of(run.request.task, "preparation")
         preparation.prepare(samples, run.recipe, folder, run.workspace.cache)
 
-    return build_once(run, result_folder(run, "augment", learned_version(samples)), build)
+    version = data_version(samples) if run.recipe.PREPARES_TEST_DATA else learned_version(samples)
+    return build_once(run, result_folder(run, "augment", version), build)
 
 
 def _keep(run: Run, kind: str, samples: list[Sample]) -> str:

@@ -4,13 +4,13 @@ import json
 import shutil
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polypflow
 from polypflow import progress
 from polypflow.data.manifest import data_version
 from polypflow.evaluation.outcome import Outcome
 from polypflow.evaluation.seen import record_seen
-from polypflow.files import hash_file
 from polypflow.recipes import flatten
 from polypflow.steps.data import PHANTOM_NOTE, learned_version, samples_of
 from polypflow.steps.frame import step
@@ -27,8 +27,7 @@ _OUTCOME_FILE = "outcome.json"
 @step
 def train(run: Run, prepared: str) -> str:
     task, workspace = run.request.task, run.workspace
-    weights = part_of(task, "weights").fetch_weights(run.recipe, workspace.cache)
-    result = result_folder(run, "train", prepared, weights and hash_file(weights))
+    weights, result = run.starting_weights(), result_folder(run, "train", prepared)
     checkpoints = workspace.steps / "checkpoints" / result.name
 
     def build(folder: Path) -> None:
@@ -43,7 +42,7 @@ def train(run: Run, prepared: str) -> str:
     return result.name
 
 
-def _make_job(task: str, *arguments: object) -> object:
+def _make_job(task: str, *arguments: object) -> Any:
     return part_of(task, "task").Task(*arguments)
 
 
@@ -95,7 +94,28 @@ def evaluate(run: Run, selected: str, exported: str) -> str:
 
 
 @step
-def register(run: Run, evaluated: str) -> str:
+def compare(run: Run, prepared: str) -> str:
+    """Cross-validation, where the recipe asks for it. Its models are measured, then dropped."""
+    if not run.recipe.cross_validates:
+        return ""
+
+    def build(folder: Path) -> None:
+        outcomes = part_of(run.request.task, "comparison").compare(
+            run.recipe,
+            run.workspace.steps / prepared,
+            run.starting_weights(),
+            folder / _REPORT_FILE,
+            run.workspace.cache,
+            [PHANTOM_NOTE] if run.request.phantom else [],
+        )
+        arms = {name: outcome.model_dump() for name, outcome in outcomes.items()}
+        (folder / _OUTCOME_FILE).write_text(json.dumps(arms))
+
+    return build_once(run, result_folder(run, "compare", prepared, run.request.phantom), build)
+
+
+@step
+def register(run: Run, evaluated: str, compared: str) -> str:
     """Always runs. A task's first model becomes its champion."""
     from polypflow.store.tracking import log_run
 
@@ -128,5 +148,11 @@ def register(run: Run, evaluated: str) -> str:
         "validation_report": str(run.folder / "validation.html"),
         "bundle": str(bundle.folder),
     }
+    if compared:
+        source = run.workspace.steps / compared
+        summary["cross_validation"] = {
+            "arms": json.loads((source / _OUTCOME_FILE).read_bytes()),
+            "report": str(shutil.copy(source / _REPORT_FILE, run.folder / "cross-validation.html")),
+        }
     run.write("summary", summary)
     return bundle.name

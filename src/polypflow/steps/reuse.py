@@ -27,6 +27,8 @@ def result_folder(run: Run, step: str, *inputs: object) -> Path:
     """Where the step's result for these inputs belongs."""
     prefixes = run.recipe.KEYS_READ_BY[step]
     keys = {k: value for k, value in flatten(run.request.recipe).items() if k.startswith(prefixes)}
+    if "model.weights" in keys and (weights := run.starting_weights()):
+        keys["model.weights"] = hash_file(weights)
     digest = hash_values(run.request.task, inputs, keys, code_version())
     return run.workspace.steps / f"{step}-{digest[:20]}"
 

@@ -83,6 +83,11 @@ class Run:
     def recipe(self) -> Any:
         return part_of(self.request.task, "recipe").Recipe.model_validate(self.request.recipe)
 
+    def starting_weights(self) -> Path | None:
+        return part_of(self.request.task, "weights").fetch_weights(
+            self.recipe, self.workspace.cache
+        )
+
     @property
     def status(self) -> Status:
         try:

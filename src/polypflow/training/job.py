@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
 from torch import Tensor, nn
 
 Batch = dict[str, Tensor]
-Forward = Callable[[Tensor], Tensor]
+Forward = Callable[..., Tensor]
 """The model, on its device and in its precision. It returns float32."""
 
 
@@ -18,11 +19,16 @@ class Draw(NamedTuple):
     progress: float
     """How much of the schedule has passed, from 0 to 1."""
 
+    def random(self, seed: int) -> np.random.Generator:
+        return np.random.default_rng([seed, self.epoch, *self.indices])
+
 
 class Job(Protocol):
-    model: nn.Module
     score_name: str
     """The validation figure to maximise."""
+
+    @property
+    def model(self) -> nn.Module: ...
 
     def __len__(self) -> int:
         """Training examples in an epoch."""

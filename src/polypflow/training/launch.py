@@ -12,12 +12,13 @@ import ray
 import torch
 from ray import train as ray_train
 from ray.train.torch import get_device
+from ray.train.v2.api.config import RunConfig
 from safetensors.torch import save_file
 
 from polypflow import progress
 from polypflow.compute.local_ray import connect
 from polypflow.compute.local_trainer import LocalTorchTrainer
-from polypflow.compute.resources import WorkerPlan, plan_workers
+from polypflow.compute.resources import WorkerPlan, plan_workers, worker_environment
 from polypflow.errors import PolypflowError
 from polypflow.recipes import Training
 from polypflow.store.bundles import HISTORY_FILE, WEIGHTS_FILE
@@ -26,13 +27,6 @@ from polypflow.training.loop import Loop
 from polypflow.training.state import TrainingState
 
 _STATE_FILE = "state.pt"
-# By default glibc hands each large tensor back to the kernel, and faults it in again next step.
-_KEEP_FREED_MEMORY = {
-    "MALLOC_ARENA_MAX": "1",
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(2**34),
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-}
 
 
 def train(
@@ -46,7 +40,6 @@ def train(
     connect()
     machine = ray.cluster_resources()
     plan = plan_workers(config.workers, int(machine["CPU"]), int(machine.get("GPU", 0)))
-    environment = _KEEP_FREED_MEMORY | {"OMP_NUM_THREADS": str(plan.threads)}
     trainer = LocalTorchTrainer(
         _Worker(make_job, config, plan, listener).run,
         scaling_config=ray_train.ScalingConfig(
@@ -54,11 +47,11 @@ def train(
             use_gpu=plan.use_gpu,
             resources_per_worker={"CPU": plan.threads},
         ),
-        run_config=ray_train.RunConfig(
+        run_config=RunConfig(
             name=checkpoints.name,
             storage_path=str(checkpoints.parent),
             checkpoint_config=ray_train.CheckpointConfig(num_to_keep=2),
-            worker_runtime_env={"env_vars": environment},
+            worker_runtime_env={"env_vars": worker_environment(plan)},
         ),
     )
     try:
@@ -86,14 +79,14 @@ class _Worker:
         cv2.setNumThreads(0)
         torch.manual_seed(self.config.seed)
         earlier = ray_train.get_checkpoint()
-        loop = Loop(
-            self.make_job(),
-            self.config,
-            get_device(),
-            loader_processes=loader_processes,
-            resume_from=Path(earlier.path, _STATE_FILE) if earlier else None,
-        )
         with progress.listening(self.listener):
+            loop = Loop(
+                self.make_job(),
+                self.config,
+                get_device(),
+                loader_processes=loader_processes,
+                resume_from=Path(earlier.path, _STATE_FILE) if earlier else None,
+            )
             if earlier and loop.rank == 0:
                 progress.say(f"Resuming training from its checkpoint at {loop.progress:.0%}.")
             _checkpoint(loop.run(_checkpoint), is_last=True)

@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader
 from polypflow import progress
 from polypflow.errors import PolypflowError
 from polypflow.recipes import Training
-from polypflow.runtime.devices import mixed_precision, place
+from polypflow.runtime.devices import best_device, mixed_precision, place
 from polypflow.training.job import Batch, Draw, Job
 from polypflow.training.state import TrainingState
 
@@ -28,12 +28,14 @@ class Loop:
         self,
         job: Job,
         config: Training,
-        device: torch.device,
+        device: torch.device | None = None,
         *,
+        label: str = "Training",
         loader_processes: int = 0,
         resume_from: Path | None = None,
     ) -> None:
-        self.job, self.config, self.device = job, config, device
+        device = device or best_device()
+        self.job, self.config, self.device, self.label = job, config, device, label
         self.loader_processes = loader_processes
         self.is_shared = distributed.is_initialized() and distributed.get_world_size() > 1
         self.rank = distributed.get_rank() if self.is_shared else 0
@@ -141,4 +143,4 @@ class Loop:
         if position.history:
             note += f", validation {name} {position.history[-1][name]:.3f}"
         if self.rank == 0:
-            progress.advance("Training", 1 if self._is_finished() else self.progress, 1, note)
+            progress.advance(self.label, 1 if self._is_finished() else self.progress, 1, note)

@@ -147,8 +147,11 @@ def _in_setting(
         presence = setting.presence
     # Only labelled frames show that a DICOM file is a video.
     clip = None if entry.frame is None else "/".join((*picture.folder.place, picture.stem))
+    lesion_id, light_mode = folders.capture_of(picture, setting)
     return replace(
         entry,
+        lesion_id=entry.lesion_id or lesion_id,
+        light_mode=entry.light_mode or light_mode,
         root=picture.folder.root,
         presence=presence,
         diagnosis=entry.diagnosis or (setting.diagnosis if presence != "none" else None),

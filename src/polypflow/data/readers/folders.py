@@ -19,6 +19,7 @@ class Setting:
     presence: Presence
     diagnosis: str | None
     centre: str | None
+    lesion_id: str | None
 
 
 def setting_of(folder: Folder) -> Setting:
@@ -26,9 +27,30 @@ def setting_of(folder: Folder) -> Setting:
     presence = names.presence_of(classes[-1]) if classes else "unknown"
     return Setting(
         presence=presence,
-        diagnosis=classes[-1] if presence == "polyp" and names.is_diagnosis(classes[-1]) else None,
+        diagnosis=_diagnosis(classes[-1]) if presence == "polyp" else None,
         centre=next(filter(None, map(names.centre_of, (folder.root.name, *folder.parts))), None),
+        lesion_id=_lesion_path(folder.place),
     )
+
+
+def _diagnosis(folder: str) -> str | None:
+    """Without the number of `adenoma_07` or `2_serrated`."""
+    return folder.strip("0123456789_- ") if names.is_diagnosis(folder) else None
+
+
+def _lesion_path(place: Sequence[str]) -> str | None:
+    """Down to a folder like `lesion3` or `adenoma_07`."""
+    depths = [depth for depth, part in enumerate(place, start=1) if names.names_a_lesion(part)]
+    return "/".join(place[: depths[-1]]) if depths else None
+
+
+def capture_of(picture: File, setting: Setting) -> tuple[str | None, str | None]:
+    """The lesion and the light mode. `adenoma/07_WL.mp4` and `adenoma/07_NBI.mp4` show one."""
+    if not setting.diagnosis:
+        return setting.lesion_id, None
+    rest, light_mode = names.split_light_mode((*picture.folder.place, picture.stem))
+    is_video = picture.suffix in media.VIDEO_SUFFIXES
+    return setting.lesion_id or (rest if light_mode or is_video else None), light_mode
 
 
 def split_of(folder: Folder) -> Split | None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from polypflow.data import media
-from polypflow.data.manifest import Lesion, Presence
+from polypflow.data.manifest import ATTRIBUTES, Lesion, Presence
 from polypflow.data.readers import names
 from polypflow.data.readers.source import Source, label_error
 from polypflow.data.readers.tree import File
@@ -28,10 +28,17 @@ COLUMNS = {
     "label": ("class", "class name", "category", "finding"),
     "diagnosis": ("histology", "pathology", "histopathology"),
     "patient": ("patient id", "patient number", "patient no", "subject", "subject id", "mrn"),
+    "procedure": ("procedure id", "exam", "exam id", "accession"),
     "sequence": ("sequence id", "video", "video id", "video name", "case", "case id"),
     "lesion": ("lesion id", "polyp id"),
     "centre": ("center", "centre id", "center id", "hospital"),
     "light_mode": ("light", "modality", "imaging mode"),
+    "reader": ("endoscopist", "clinician"),
+    "experience": (),
+    "specialty": ("speciality",),
+    "site": ("segment", "location"),
+    "size": ("size mm",),
+    "morphology": ("paris",),
     "split": ("subset",),
     "xmin": ("x1", "left"),
     "ymin": ("y1", "top"),
@@ -40,7 +47,7 @@ COLUMNS = {
     "bbox": ("box", "boxes", "bboxes", "x", "x center", "x centre"),
 }
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_IDS = ("patient", "sequence", "centre", "light_mode")
+_IDS = ("patient", "procedure", "sequence", "centre", "light_mode")
 
 
 def read_label_table(source: Source, file: File) -> None:
@@ -114,8 +121,8 @@ def _frame(row: Row) -> int:
 
 def _lesion(row: Row) -> Lesion:
     x1, y1, x2, y2 = map(row.number, _CORNERS)
-    category = row["label"] or (row["diagnosis"] if names.is_diagnosis(row["diagnosis"]) else None)
-    return Lesion((x1, y1, x2, y2), category=category, lesion_id=row["lesion"] or None)
+    box, lesion_id = (x1, y1, x2, y2), row["lesion"] or None
+    return Lesion(box, (), row["label"] or None, lesion_id, row["diagnosis"] or None)
 
 
 def _fields(row: Row, *, has_box: bool, is_one_of_several: bool) -> dict[str, Any]:
@@ -129,6 +136,7 @@ def _fields(row: Row, *, has_box: bool, is_one_of_several: bool) -> dict[str, An
     if not is_one_of_several:
         label = row["label"] if names.is_diagnosis(row["label"]) else None
         fields |= {"lesion_id": row["lesion"] or None, "diagnosis": row["diagnosis"] or label}
+        fields["attributes"] = tuple((one, row[one]) for one in ATTRIBUTES if row[one]) or None
     said = {_presence(row, "polyp"), "unknown" if has_box else _presence(row, "label")}
     # Normal tissue under the microscope was still a lesion on the screen, so this never says none.
     if names.presence_of(row["diagnosis"]) == "polyp":

@@ -16,7 +16,10 @@ ROUNDING_PX = 1.5
 SAME_BOX_SHARE = 0.02
 """Of a box's shorter side. Kvasir-SEG's own JSON and CSV differ by 0.8% in one box."""
 
-IDENTITY = ("patient", "sequence", "lesion_id", "centre", "light_mode", "split", "diagnosis")
+IDENTITY = (
+    *("patient", "procedure", "sequence", "lesion_id", "centre"),
+    *("light_mode", "attributes", "split", "diagnosis"),
+)
 _SINGLE_VALUED = (*IDENTITY, "mask", "stated_size_wh")
 
 

@@ -1,6 +1,7 @@
 """What the names of folders, files and classes mean."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import Literal
 
@@ -21,6 +22,7 @@ _SEQUENCE = re.compile(
     r"(?:seq|sequence|case|video|vid|clip|patient|procedure|study|exam) ?\d+\b.*", re.IGNORECASE
 )
 _CENTRE = re.compile(r"(?:data |cent(?:re|er) )(c?\d+)")
+_LIGHT_MODE = re.compile(r"(?<![a-z])(?:wl[ie]?|white light|nbi|bli|lci|fice)(?![a-z])")
 _MASK_ENDING = re.compile(r"[_ .-](?:mask|gt|seg|segmentation)$", re.IGNORECASE)
 
 _POLYP = r"polyps?|polyposis|lesions?|tumou?rs?"
@@ -85,6 +87,18 @@ def split_of(name: str) -> Split | None:
     return splits[match[1]] if match else None
 
 
+def names_a_lesion(folder: str) -> bool:
+    return bool(re.fullmatch(rf"(?:lesion|{_DIAGNOSIS}) ?\d+", words(folder)))
+
+
+def split_light_mode(path: Sequence[str]) -> tuple[str, str | None]:
+    """The path without the word for its light mode, and that mode."""
+    spaced = "/".join(map(words, path))
+    found = _LIGHT_MODE.search(spaced)
+    mode = found and ("WL" if found[0].startswith("w") else found[0].upper())
+    return _LIGHT_MODE.sub("", spaced), mode
+
+
 def centre_of(folder: str) -> str | None:
     match = _CENTRE.fullmatch(words(folder))
     return match[1].upper() if match else None
@@ -113,5 +127,9 @@ def names_a_class(folder: str) -> bool:
     """Stricter than a label, since `polyp_study` and `LDPolypVideo` are only data sets' names."""
     if presence_of(folder) == "polyp":
         plain = rf"(?:\d+ |with |sessile )?(?:(?:{_POLYP}|{_DIAGNOSIS}|pos(?:itives?)?|only) ?)+"
-        return bool(re.fullmatch(plain, words(folder)))
+        return (
+            bool(re.fullmatch(plain, words(folder)))
+            or (names_a_lesion(folder)
+            and is_diagnosis(folder))
+        )
     return presence_of(folder) == "none" and words(folder) not in ("none", "background")

@@ -1,0 +1,31 @@
+"""Independent trainings, packed onto the run's Ray."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from polypflow import progress
+from polypflow.compute.local_ray import connect
+from polypflow.compute.resources import plan_trials, worker_environment
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def map_trials(function: Callable[[T], R], trials: Sequence[T], label: str) -> Iterator[R]:
+    """Yield each trial's result, in order."""
+    import ray
+
+    connect()
+    machine = ray.cluster_resources()
+    plan = plan_trials(len(trials), int(machine["CPU"]), int(machine.get("GPU", 0)))
+    task = ray.remote(
+        num_cpus=plan.threads,
+        num_gpus=int(plan.use_gpu),
+        runtime_env={"env_vars": worker_environment(plan)},
+    )(function)
+    references = [task.remote(trial) for trial in trials]
+    progress.advance(label, 0, len(trials))
+    try:
+        yield from progress.track(label, map(ray.get, references), len(trials))
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from error

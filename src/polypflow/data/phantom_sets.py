@@ -1,0 +1,87 @@
+"""Phantom data sets on disk, one for each task, laid out as real ones are."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from polypflow.data.images import write_image
+from polypflow.data.phantom import Polyp, draw_frame
+from polypflow.data.request import DataRequest
+from polypflow.data.tables import write_table
+from polypflow.files import atomic
+
+_PATIENT = r"(patient\d+)"
+_DIAGNOSES = {True: ["Tubular adenoma, LGD", "SSL"], False: ["Hyperplastic polyp"]}
+
+
+def write_stills(folder: Path, patients: int = 120, seed: int = 0) -> DataRequest:
+    """Three stills with masks for each patient, and polyp-free sequences of further patients."""
+
+    def write(root: Path, random: np.random.Generator) -> None:
+        for patient, still in np.ndindex(patients, 3):
+            count, is_ridged = 1 + (random.random() < 0.1), bool(patient % 2)
+            rgb, mask = draw_frame(
+                [Polyp.random(random, is_ridged=is_ridged) for _ in range(count)], random
+            )
+            write_image(root / f"polyps/images/patient{patient:03}_{still}.jpg", rgb)
+            write_image(root / f"polyps/masks/patient{patient:03}_{still}.png", mask)
+        for sequence, frame in np.ndindex(max(3, patients // 4), 6):
+            rgb, _ = draw_frame([], random)
+            write_image(root / f"polyp-free/patient{patients + sequence:03}/{frame}.jpg", rgb)
+
+    _write_once(folder, write, seed)
+    return DataRequest(
+        data=(str(folder / "polyps"),),
+        negatives=(str(folder / "polyp-free"),),
+        patient_pattern=_PATIENT,
+    )
+
+
+def write_lesions(folder: Path, patients: int = 100, seed: int = 1) -> DataRequest:
+    """Two captures of each lesion in a table of boxes, and a pathology table beside it."""
+
+    def write(root: Path, random: np.random.Generator) -> None:
+        captures, specimens = [], []
+        for number in range(patients):
+            patient, reader = f"patient{500 + number}", random.choice(["A", "B", "C"])
+            for lesion in range(1, random.integers(2, 4)):
+                is_ridged = random.random() < 0.45
+                specimens.append((patient, lesion, random.choice(_DIAGNOSES[is_ridged])))
+                for light in ("WL", "NBI"):
+                    rgb, mask = draw_frame([Polyp.random(random, is_ridged=is_ridged)], random)
+                    name, (x, y, w, h) = f"{patient}_{lesion}_{light}.jpg", cv2.boundingRect(mask)
+                    write_image(root / "captures" / name, rgb)
+                    captures.append((name, patient, lesion, light, reader, x, y, x + w, y + h))
+        header = [
+            "file",
+            "patient",
+            "lesion",
+            "light_mode",
+            "reader",
+            "xmin",
+            "ymin",
+            "xmax",
+            "ymax",
+        ]
+        write_table(root / "captures/captures.csv", header, captures)
+        write_table(root / "pathology.csv", ["MRN", "Jar", "Histology"], specimens)
+
+    _write_once(folder, write, seed)
+    return DataRequest(
+        data=(str(folder / "captures"),),
+        pathology=str(folder / "pathology.csv"),
+        join=(("patient", "MRN"), ("lesion", "Jar"), ("diagnosis", "Histology")),
+    )
+
+
+PHANTOMS = {"detection": write_stills, "risk": write_lesions}
+
+
+def _write_once(
+    folder: Path, write: Callable[[Path, np.random.Generator], None], seed: int
+) -> None:
+    if not folder.exists():
+        with atomic(folder) as draft:
+            write(draft, np.random.default_rng(seed))

@@ -1,0 +1,1 @@
+"""Premalignancy risk: Bionnica, and the default classifier."""

@@ -1,0 +1,95 @@
+"""One patient's pictures to the verdicts on their captures, their lesions and the patient."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from polypflow.compute.parallel import map_threads
+from polypflow.compute.resources import cpu_count
+from polypflow.data.field_of_view import picture_view
+from polypflow.data.images import Picture
+from polypflow.data.manifest import Box
+from polypflow.errors import InputError
+from polypflow.risk.predictor import Columns, Predictor, Reading, measures_of
+from polypflow.risk.recipe import COLUMNS
+from polypflow.risk.rules import NO_LESION, rule_on_lesions, rule_on_patient
+from polypflow.runtime.finder import Finder
+
+_MIN_SIDE_PX = 4
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A picture to assess."""
+
+    origin: dict[str, Any]
+    """What names it in the answer."""
+    picture: Picture
+    box: Box | None = None
+    lesion: str | None = None
+    """Without one, each capture is a lesion of its own, so that none is outvoted."""
+
+
+def assess(
+    predictor: Predictor,
+    shots: Iterable[Shot],
+    find: Finder | None,
+    columns: Columns,
+    *,
+    heat_maps: bool = False,
+) -> dict[str, Any]:
+    """With `heat_maps`, each capture has its `heat_map` as an RGB array."""
+    if unknown := set(columns) - set(COLUMNS):
+        raise InputError(f"There is no column {min(unknown)}. Use: {', '.join(COLUMNS)}.")
+
+    def read(shot: Shot) -> tuple[dict[str, Any], list[tuple[dict[str, Any], Reading]]]:
+        view, found = picture_view(shot.picture), []
+        for box in _boxes(shot, view, find, predictor):
+            capture = shot.origin | {"box": list(box), "lesion": shot.lesion}
+            if heat_maps:
+                capture["heat_map"] = predictor.heat_map(shot.picture, view, box, columns)
+            found.append((capture, predictor.read(shot.picture, view, box, columns)))
+        return shot.origin, found
+
+    results = list(map_threads(read, shots, cpu_count()))
+    without_lesion = [origin for origin, found in results if not found]
+    pairs = [pair for _, found in results for pair in found]
+    answer = {"verdict": NO_LESION, "rule": "The detector found no lesion, which is not benign."}
+    answer = _verdicts(predictor, *zip(*pairs, strict=True)) if pairs else answer
+    return {"lesions": [], "captures": []} | answer | {"no_lesion_found": without_lesion}
+
+
+def _verdicts(
+    predictor: Predictor, captures: tuple[dict[str, Any], ...], readings: tuple[Reading, ...]
+) -> dict[str, Any]:
+    judge, scope = predictor.judge, predictor.recipe.decision.scope
+    calls = judge.calls(measures_of(readings))
+    for number, (capture, call) in enumerate(zip(captures, calls, strict=True), start=1):
+        capture["lesion"] = capture["lesion"] or f"#{number}"
+        capture |= call._asdict() | {"probability": round(call.probability, 4)}
+    verdicts, lesions = [call.verdict for call in calls], [one["lesion"] for one in captures]
+    rulings = rule_on_lesions(verdicts, lesions, judge.cutoff)
+    return rule_on_patient(verdicts, lesions, judge.cutoff, scope)._asdict() | {
+        "lesions": [{"lesion": name, **ruling._asdict()} for name, ruling in rulings.items()],
+        "captures": list(captures),
+    }
+
+
+def _boxes(shot: Shot, view: Box, find: Finder | None, predictor: Predictor) -> list[Box]:
+    if shot.box:
+        low, high = np.reshape(shot.box, (2, 2))
+        size = (shot.picture.width, shot.picture.height)
+        if not ((low >= 0) & (high <= size) & (high - low >= _MIN_SIDE_PX)).all():
+            raise InputError(
+                f"The box {list(shot.box)} does not fit its {size[0]} x {size[1]} image. "
+                f"Give x1, y1, x2, y2 in pixels, at least {_MIN_SIDE_PX} apart."
+            )
+        return [shot.box]
+    if find:
+        boxes = [b for b in find(shot.picture, view) if b[2] > b[0] and b[3] > b[1]]
+        return [view] if boxes and predictor.judges_whole_views else boxes
+    if predictor.judges_whole_views:
+        return [view]
+    raise InputError("There is no detector to find the lesion. Give its box, or train a detector.")
