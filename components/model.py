@@ -14,11 +14,15 @@ def train(run: str, prepared: Input[Dataset], trained: Output[Model]) -> None:
 
 @component
 def export(
-    run: str, selected: Input[Dataset], trained: Input[Model], exported: Output[Model]
+    run: str,
+    selected: Input[Dataset],
+    prepared: Input[Dataset],
+    trained: Input[Model],
+    exported: Output[Model],
 ) -> None:
     from polypflow.steps import model
 
-    inputs = selected.metadata["result"], trained.metadata["result"]
+    inputs = [artifact.metadata["result"] for artifact in (selected, prepared, trained)]
     exported.metadata["result"] = model.export(run, *inputs)
 
 

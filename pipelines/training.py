@@ -20,7 +20,7 @@ def training_pipeline(run: str) -> None:
     selected = add(data.sample_negatives, splits=splits)
     prepared = add(data.augment, selected=selected)
     trained = add(model.train, prepared=prepared)
-    exported = add(model.export, selected=selected, trained=trained)
+    exported = add(model.export, selected=selected, prepared=prepared, trained=trained)
     evaluated = add(model.evaluate, selected=selected, exported=exported)
     compared = add(model.compare, prepared=prepared)
     add(model.register, evaluated=evaluated, compared=compared)

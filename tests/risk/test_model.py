@@ -116,7 +116,7 @@ def test_calibration_and_thresholds_hold_on_new_captures(judge):
     measures, labels = measured(5000, 2)
     verdicts = np.array([call.verdict for call in judge.calls(measures)])
     assert judge.slope == pytest.approx(1 / 3, abs=0.03)
-    assert (verdicts[labels] != "benign").mean() == pytest.approx(0.92, abs=0.02)
+    assert (verdicts[labels] != "benign").mean() == pytest.approx(0.91, abs=0.02)
     assert (verdicts == "uncertain").mean() == pytest.approx(0.095, abs=0.02)
 
 

@@ -15,14 +15,18 @@ from polypflow.evaluation.classification import roc_auc
 from polypflow.pipelines.catalog import find_recipe
 from polypflow.risk.comparison import Trial, make_folds, run_trial
 from polypflow.risk.preparation import Prepared, prepare
-from polypflow.risk.weights import fetch_weights
 from polypflow.workspace import Workspace
 
 pytestmark = pytest.mark.slow
 
 
 def test_the_default_recipe_learns_and_shuffled_labels_give_chance(tmp_path):
-    overrides = ["image_size=84", "captures.loose_copies=0", "cross_validation.folds=3"]
+    overrides = [
+        "training.epochs=10",
+        "image_size=84",
+        "captures.loose_copies=0",
+        "cross_validation.folds=3",
+    ]
     recipe, workspace = find_recipe("risk", "default", overrides), Workspace.at(tmp_path)
     request = write_lesions(tmp_path / "phantom")
     samples = with_histology(take_snapshot(request, workspace), request, workspace).samples
@@ -32,10 +36,10 @@ def test_the_default_recipe_learns_and_shuffled_labels_give_chance(tmp_path):
         data = Prepared(tmp_path)
         patients = np.array([capture.sample.patient for capture in data.captures])
         probabilities = np.full(len(patients), np.nan)
-        for fold in make_folds(data.labels, patients, recipe):
+        for fold in make_folds(data, recipe):
             sides = [set(patients[rows]) for rows in (fold.training, fold.validation, fold.test)]
             assert sum(map(len, sides)) == len(set(patients))
-            result = run_trial(Trial("", recipe, tmp_path, fetch_weights(recipe, tmp_path), fold))
+            result = run_trial(Trial("", recipe, tmp_path, fold))
             probabilities[fold.test] = [call.probability for call in result.calls]
         return roc_auc(data.labels, probabilities)
 

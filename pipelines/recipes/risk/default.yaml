@@ -6,6 +6,8 @@ captures:
 model:
   network: dinov2
   backbone: facebook/dinov2-small
+decision:
+  inner_folds: 4
 training:
   epochs: 20
   batch_size: 64

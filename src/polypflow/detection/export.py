@@ -13,7 +13,12 @@ from polypflow.store.bundles import Bundle, Description
 
 
 def export(
-    recipe: Recipe, weights: Path, samples: Sequence[Sample], folder: Path, cache: Path
+    recipe: Recipe,
+    weights: Path,
+    samples: Sequence[Sample],
+    prepared: Path,
+    folder: Path,
+    cache: Path,
 ) -> Description:
     """The threshold is chosen with the exported network, which is the one that will be served."""
     export_network(build_model(recipe), weights, folder, blank_picture(recipe.image_size))

@@ -1,54 +1,44 @@
 """From trained weights to a bundle with its calibration and thresholds."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
 from polypflow.data.manifest import Sample
-from polypflow.risk.captures import captures_of
-from polypflow.risk.context import Vocabulary
-from polypflow.risk.judge import JUDGE_FILE, MAX_FAMILIAR_CAPTURES, Judge
-from polypflow.risk.model import Classifier
-from polypflow.risk.predictor import Predictor
+from polypflow.risk.fitting import fit_judge
+from polypflow.risk.judge import JUDGE_FILE
 from polypflow.risk.recipe import Recipe
 from polypflow.risk.selection import shows_whole_view
+from polypflow.risk.task import Task
+from polypflow.runtime.devices import best_device, mixed_precision, place
 from polypflow.runtime.export import blank_picture, export_network
-from polypflow.store.bundles import Bundle, Description
+from polypflow.store.bundles import Description
 
 
 def export(
-    recipe: Recipe, weights: Path, samples: Sequence[Sample], folder: Path, cache: Path
+    recipe: Recipe,
+    weights: Path,
+    samples: Sequence[Sample],
+    prepared: Path,
+    folder: Path,
+    cache: Path,
 ) -> Description:
-    """It is calibrated with the exported network, which is the one that will be served."""
-    training, validation = (
-        captures_of([sample for sample in samples if sample.split == split])
-        for split in ("train", "val")
+    task = Task(recipe, prepared, None, pretrain=False)
+    context = torch.from_numpy(task.vocabulary.encode(1, {})[None])
+    export_network(task.model, weights, folder, blank_picture(recipe.image_size), context)
+    device = best_device()
+    judge = fit_judge(
+        task, mixed_precision(place(task.model, device), device, recipe.training.precision)
     )
-    vocabulary = Vocabulary.of(training, recipe.model)
-    examples = blank_picture(recipe.image_size), torch.from_numpy(vocabulary.encode(1, {})[None])
-    export_network(Classifier(recipe, vocabulary, None), weights, folder, *examples)
-    description = Description(
+    (folder / JUDGE_FILE).write_text(judge.model_dump_json())
+    return Description(
         task="risk",
         recipe=recipe.model_dump(mode="json"),
         preprocessing={
             "crop": "field of view" if all(map(shows_whole_view, samples)) else "lesion",
             "image_size": recipe.image_size,
-            "vocabulary": vocabulary.model_dump(),
+            "vocabulary": task.vocabulary.model_dump(),
         },
-        thresholds={},
+        thresholds=judge.model_dump(include={"benign_below", "premalignant_from", "cutoff"}),
     )
-    predictor = Predictor(Bundle(folder, description), many=True)
-    some = training[:: math.ceil(len(training) / MAX_FAMILIAR_CAPTURES)]
-    judge = Judge.fit(
-        recipe.decision,
-        lambda: predictor.measure(some, cache, "Learning the familiar"),
-        predictor.measure(validation, cache, "Calibrating"),
-        validation,
-    )
-    (folder / JUDGE_FILE).write_text(judge.model_dump_json())
-    description.thresholds = judge.model_dump(
-        include={"benign_below", "premalignant_from", "cutoff"}
-    )
-    return description

@@ -1,7 +1,7 @@
 """From a network's outputs to calibrated probabilities and verdicts, `uncertain` among them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,8 +13,6 @@ from polypflow.risk.recipe import Decision
 from polypflow.risk.rules import Verdict, rows_by_key
 
 JUDGE_FILE = "judge.json"
-
-MAX_FAMILIAR_CAPTURES = 500
 
 _LANDMARKS = 16
 _PAPER_CUTOFF = 0.1
@@ -35,6 +33,10 @@ class Measures:
         features = outputs[:, 1:]
         lengths = np.linalg.norm(features, axis=1, keepdims=True)
         return cls(outputs[:, 0].astype(float), features / (lengths + 1e-9), *qualities.T)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
 
 
 class Call(NamedTuple):
@@ -141,8 +143,10 @@ class Judge(BaseModel):
             # This kind of quantile has the target as the expected sensitivity on new captures.
             missed = 1 - config.target_sensitivity
             self.benign_below = float(np.quantile(positives, missed, method="weibull"))
-            if probabilities[~labels].max() < self.benign_below:
-                self.benign_below = min(self.benign_below, max(0.5, probabilities[~labels].max()))
+            # Where the classes lie apart, missing fewer costs no specificity.
+            self.benign_below = min(
+                self.benign_below, max(0.5, float(probabilities[~labels].max()))
+            )
         self.premalignant_from = self.benign_below
         if config.close_call_share:
             upto = min(1, (probabilities < self.benign_below).mean() + config.close_call_share)

@@ -59,8 +59,10 @@ class Model(Section):
 
 
 class Decision(Section):
-    target_sensitivity: float | None = Field(default=0.92, gt=0, le=1)
+    target_sensitivity: float | None = Field(default=0.91, gt=0, le=1)
     """On validation captures, uncertain ones included. None divides at probability 0.5."""
+    inner_folds: int | None = Field(default=None, ge=2)
+    """Calibrate on the training captures too, through this many more models. It steadies things."""
     close_call_share: float = Field(default=0.08, ge=0, lt=1)
     """This share of validation captures, those just past the threshold, are uncertain."""
     unfamiliar_share: float = Field(default=0.015, ge=0, lt=1)

@@ -26,7 +26,9 @@ class Task:
         recipe: Recipe,
         prepared: Path,
         weights: Path | None,
+        *,
         fold: tuple[np.ndarray, np.ndarray] | None = None,
+        pretrain: bool = True,
     ) -> None:
         """`fold` names the training and validation captures, in place of the manifest's splits."""
         self.recipe, self.data = recipe, Prepared(prepared)
@@ -41,7 +43,7 @@ class Task:
         if self._features is not None:
             known = torch.from_numpy(self._features[data.copies * self.training]).float()
             self.model.feature_mean, self.model.feature_spread = known.mean(0), known.std(0) + 1e-4
-        if self.model.autoencoder and recipe.model.autoencoder:
+        if pretrain and self.model.autoencoder and recipe.model.autoencoder:
             self._pretrain(self.model.autoencoder, recipe.model.autoencoder.epochs)
 
     def __len__(self) -> int:

@@ -47,7 +47,7 @@ def _make_job(task: str, *arguments: object) -> Any:
 
 
 @step
-def export(run: Run, selected: str, trained: str) -> str:
+def export(run: Run, selected: str, prepared: str, trained: str) -> str:
     samples, source = samples_of(run, selected), run.workspace.steps / trained
     learned = learned_version(samples)
 
@@ -55,7 +55,12 @@ def export(run: Run, selected: str, trained: str) -> str:
         progress.say("Exporting the model.")
         exporter = part_of(run.request.task, "export")
         description = exporter.export(
-            run.recipe, source / WEIGHTS_FILE, samples, folder, run.workspace.cache
+            run.recipe,
+            source / WEIGHTS_FILE,
+            samples,
+            run.workspace.steps / prepared,
+            folder,
+            run.workspace.cache,
         )
         shutil.copyfile(source / HISTORY_FILE, folder / HISTORY_FILE)
         record_seen(samples, run.workspace, folder)
@@ -103,7 +108,6 @@ def compare(run: Run, prepared: str) -> str:
         outcomes = part_of(run.request.task, "comparison").compare(
             run.recipe,
             run.workspace.steps / prepared,
-            run.starting_weights(),
             folder / _REPORT_FILE,
             run.workspace.cache,
             [PHANTOM_NOTE] if run.request.phantom else [],

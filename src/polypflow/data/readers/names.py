@@ -127,9 +127,7 @@ def names_a_class(folder: str) -> bool:
     """Stricter than a label, since `polyp_study` and `LDPolypVideo` are only data sets' names."""
     if presence_of(folder) == "polyp":
         plain = rf"(?:\d+ |with |sessile )?(?:(?:{_POLYP}|{_DIAGNOSIS}|pos(?:itives?)?|only) ?)+"
-        return (
-            bool(re.fullmatch(plain, words(folder)))
-            or (names_a_lesion(folder)
-            and is_diagnosis(folder))
+        return bool(re.fullmatch(plain, words(folder))) or (
+            names_a_lesion(folder) and is_diagnosis(folder)
         )
     return presence_of(folder) == "none" and words(folder) not in ("none", "background")
