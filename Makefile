@@ -31,13 +31,15 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 
 lock:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock
 
+# sam2 is built last, against the installed torch: on its own it would download another.
 $(INSTALLED): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Use Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
+	grep -v "^sam2==" requirements.lock | $(BIN)/pip install --quiet --no-deps --requirement /dev/stdin
+	SAM2_BUILD_CUDA=0 $(BIN)/pip install --quiet --no-deps --no-build-isolation $$(grep "^sam2==" requirements.lock)
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 

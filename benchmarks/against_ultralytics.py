@@ -20,8 +20,8 @@ import yaml
 from common import KVASIR, prepare_peer, run_polypflow, use_all_cores
 
 from polypflow.data.field_of_view import crop_view, from_view, picture_view
-from polypflow.data.images import read_image
 from polypflow.data.manifest import Sample, read_manifest
+from polypflow.data.media.images import read_image
 from polypflow.detection.answers import answer
 from polypflow.detection.metrics import Results
 from polypflow.detection.predictor import Predictor

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from common import DATA, KVASIR, NEGATIVE_FRAMES, NEGATIVES, print_metrics, run_polypflow
 
-from polypflow.data.images import Picture, read_image
 from polypflow.data.manifest import read_manifest
+from polypflow.data.media.images import Picture, read_image
 from polypflow.detection.predictor import Predictor
 from polypflow.evaluation.boxes import box_overlap
 from polypflow.evaluation.matching import Matches, Scored

@@ -25,7 +25,7 @@ import cv2
 import numpy as np
 
 from polypflow.compute.resources import cpu_count
-from polypflow.data.media import IMAGE_SUFFIXES
+from polypflow.data.media.kinds import IMAGE_SUFFIXES
 from polypflow.data.request import DataRequest
 from polypflow.data.snapshot import take_snapshot
 from polypflow.reports.validation import write_validation_report

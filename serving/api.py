@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, FastAPI, Request
 
 import polypflow
-from polypflow.serving import detection, risk
+from polypflow.serving import detection, localization, risk
 from polypflow.serving.problems import answer_errors_as_problems
 
 router = APIRouter()
@@ -17,7 +17,7 @@ def build_api(predictors: Mapping[str, Any]) -> FastAPI:
     # FastAPI's pages of documentation load scripts from other sites; /openapi.json remains.
     app = FastAPI(title="polypflow", version=polypflow.__version__, docs_url=None, redoc_url=None)
     app.state.predictors = predictors
-    for routes in (detection.router, risk.router, router):
+    for routes in (detection.router, localization.router, risk.router, router):
         app.include_router(routes)
     answer_errors_as_problems(app)
     return app

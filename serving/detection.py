@@ -4,7 +4,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from polypflow.data.images import decode_image
+from polypflow.data.media.images import decode_image
 from polypflow.serving.models import Box, ModelAnswer, predictor_for
 from polypflow.serving.uploads import OPENAPI_BODY, NoFields, read_upload
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, Json
 
-from polypflow.data.images import decode_image
+from polypflow.data.media.images import decode_image
 from polypflow.reports.pages import jpeg_address
 from polypflow.risk.assessment import Shot, assess
 from polypflow.risk.captures import DECODE_SIDE

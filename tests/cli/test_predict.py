@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import torch
 
-from polypflow.data.images import read_image, write_image
-from polypflow.data.phantom import Polyp, draw_frame
-from polypflow.data.phantom_sets import write_stills
+from polypflow.data.media.images import read_image, write_image
+from polypflow.data.phantom.drawing import Polyp, draw_frame
+from polypflow.data.phantom.sets import write_stills
 from polypflow.detection.model import build_model
 from polypflow.detection.predictor import Predictor
 from polypflow.detection.recipe import Recipe

@@ -11,7 +11,7 @@ from polypflow.data.duplicates import (
     picture_fingerprint,
 )
 from polypflow.data.field_of_view import find_view, picture_view
-from polypflow.data.images import decode_image, read_image
+from polypflow.data.media.images import decode_image, read_image
 from support.scenes import jpeg, screen, tissue
 
 

@@ -12,8 +12,8 @@ from polypflow.data.field_of_view import (
     picture_view,
     to_view,
 )
-from polypflow.data.images import Picture, decode_image, read_image
-from polypflow.data.masks import lesions_from_mask
+from polypflow.data.media.images import Picture, decode_image, read_image
+from polypflow.data.media.masks import lesions_from_mask
 from support.scenes import jpeg, screen, tissue
 
 FIELD = pytest.approx((180, 10, 500, 290), abs=6)

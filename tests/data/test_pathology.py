@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from polypflow.data.diagnoses import read_label_map
-from polypflow.data.images import write_image
+from polypflow.data.media.images import write_image
 from polypflow.data.pathology import with_histology
-from polypflow.data.phantom import draw_frame
+from polypflow.data.phantom.drawing import draw_frame
 from polypflow.data.readers import read_sources
 from polypflow.data.request import DataRequest
 from polypflow.data.snapshot import take_snapshot

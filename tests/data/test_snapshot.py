@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from polypflow import progress
-from polypflow.data import expectations, inspection
+from polypflow.data.checks import expectations, inspection
 from polypflow.data.manifest import data_version
 from polypflow.data.request import DataRequest
 from polypflow.data.snapshot import take_snapshot

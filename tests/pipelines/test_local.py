@@ -8,9 +8,9 @@ import numpy as np
 import psutil
 import pytest
 
-from polypflow.data.images import write_image
 from polypflow.data.manifest import SPLITS, read_manifest
-from polypflow.data.phantom_sets import write_stills
+from polypflow.data.media.images import write_image
+from polypflow.data.phantom.sets import write_stills
 from polypflow.detection.preparation import read_plan
 from polypflow.store.bundles import open_bundle
 from support.commands import Shell, wait_until

@@ -5,11 +5,11 @@ import cv2
 import numpy as np
 import pytest
 
-from polypflow.data.images import write_image
 from polypflow.data.manifest import read_manifest, write_manifest
+from polypflow.data.media.images import write_image
 from polypflow.data.pathology import with_histology
-from polypflow.data.phantom import Polyp, draw_frame
-from polypflow.data.phantom_sets import write_lesions
+from polypflow.data.phantom.drawing import Polyp, draw_frame
+from polypflow.data.phantom.sets import write_lesions
 from polypflow.data.snapshot import take_snapshot
 from polypflow.evaluation.classification import roc_auc
 from polypflow.pipelines.catalog import find_recipe

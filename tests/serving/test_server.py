@@ -67,6 +67,20 @@ def test_a_bad_risk_form_is_refused(demo, client, form):
     assert client.post("/v1/risk", files=files, data=form).status_code == 422
 
 
+def test_the_served_localization_equals_predicts(all_tasks, client):
+    shell = all_tasks[0]
+    video = min(shell.workspace.glob("phantom/localization/videos/polyp/*.mp4"))
+    (predicted,) = shell.json("predict", "localization", video)["results"]
+    served = client.post("/v1/localize?overlay=true", content=video.read_bytes()).json()
+    assert (served["probability"], served["frames"]) == (
+        predicted["probability"],
+        predicted["frames"],
+    )
+    assert served["overlay"].startswith("data:video/mp4;base64,")
+    refusal = client.post("/v1/localize", content=b"not a video")
+    assert (refusal.status_code, refusal.json()["detail"][:10]) == (422, "The upload")
+
+
 def test_health_readiness_and_models(client):
     assert client.get("/healthz").status_code == 200
     assert "detection:1" in client.get("/readyz").json()["ready"]

@@ -58,7 +58,8 @@ def all_tasks(demo, tmp_path_factory):
         "--set",
         "cross_validation.compare={Blind: {model.network: none, model.autoencoder: null}}",
     ]
-    return shell, {"risk": shell.json("demo", "--task", "risk", *folds, *arms)}
+    risk = shell.json("demo", "--task", "risk", *folds, *arms)
+    return shell, {"risk": risk, "localization": shell.json("demo", "--task", "localization")}
 
 
 def beyond_loopback(trace):

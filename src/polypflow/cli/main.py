@@ -6,6 +6,7 @@ import typer
 
 from polypflow.cli import models, pipeline, runs
 from polypflow.cli.evaluate import evaluate
+from polypflow.cli.label import label
 from polypflow.cli.predict import predict
 from polypflow.cli.serve import serve
 from polypflow.cli.train import demo, train
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, validate, train, evaluate, predict, serve):
+for command in (demo, validate, train, evaluate, predict, label, serve):
     app.command()(command)
 app.add_typer(runs.app, name="runs")
 app.add_typer(pipeline.app, name="pipeline")

@@ -54,6 +54,7 @@ JoinOption = Annotated[
 LabelMapOption = Annotated[
     str | None, typer.Option(help="Risk: a table that gives each diagnosis its class.")
 ]
+QuickOption = Annotated[bool, typer.Option("--quick", help="Localization: do without SAM.")]
 
 
 def data_request(

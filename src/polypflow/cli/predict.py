@@ -14,6 +14,7 @@ _OPTION_NAMES = {
     "lesions": "--lesion",
     "columns": "--column",
     "output": "--output",
+    "quick": "--quick",
 }
 
 
@@ -30,6 +31,7 @@ def predict(
         list[str] | None, typer.Option("--column", help="Risk: what is known, as site=rectum.")
     ] = None,
     output: Annotated[Path | None, typer.Option(help="A folder for heat maps or overlays.")] = None,
+    quick: options.QuickOption = False,
     root: options.WorkspaceOption = options.DEFAULT_WORKSPACE,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -50,6 +52,7 @@ def predict(
             lesions or (),
             dict(options.pairs(columns, "--column")),
             output,
+            quick,
         )
         answers = part_of(task, "answers")
         for name, option in _OPTION_NAMES.items():

@@ -23,7 +23,7 @@ SetOption = Annotated[
 
 
 def train(
-    task: Annotated[str, typer.Argument(help="What to train, such as detection.")],
+    task: Annotated[str, typer.Argument(help="detection, localization or risk.")],
     data: options.DataOption,
     negatives: options.NegativesOption = None,
     splits: options.SplitsOption = None,
@@ -67,7 +67,7 @@ def demo(
     as_json: options.JsonOption = False,
 ) -> None:
     """Train on generated phantom data. Nothing is downloaded."""
-    from polypflow.data.phantom_sets import PHANTOMS
+    from polypflow.data.phantom.sets import PHANTOMS
     from polypflow.steps.run import Run, RunRequest
     from polypflow.workspace import Workspace
 

@@ -39,7 +39,7 @@ def validate(
     from polypflow.compute.resources import cpu_count
     from polypflow.data.pathology import with_histology
     from polypflow.data.snapshot import take_snapshot
-    from polypflow.data.splits import preview_splits
+    from polypflow.data.splits.assignment import preview_splits
     from polypflow.files import hash_values
     from polypflow.reports.validation import write_validation_report
     from polypflow.workspace import Workspace
@@ -90,7 +90,7 @@ def validate(
 
 
 def _summary(snapshot: "Snapshot", split_sizes: Counter[str]) -> Iterator[str]:
-    from polypflow.data.verdicts import by_kind, describe
+    from polypflow.data.checks.verdicts import by_kind, describe
 
     counts = {name: count for name, count in snapshot.counts.items() if count or name == "images"}
     if snapshot.layouts:
@@ -106,7 +106,7 @@ def _summary(snapshot: "Snapshot", split_sizes: Counter[str]) -> Iterator[str]:
 
 
 def _train_command(request: "DataRequest") -> Iterator[str]:
-    from polypflow.data.downloads import without_secrets
+    from polypflow.data.sources.downloads import without_secrets
 
     yield from ("train", "risk" if request.pathology or request.label_map else "detection")
     repeated = {

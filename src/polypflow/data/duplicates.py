@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from polypflow.data.field_of_view import crop_view
-from polypflow.data.images import Picture
 from polypflow.data.manifest import Box
+from polypflow.data.media.images import Picture
 
 MIN_CORRELATION = 0.8
 

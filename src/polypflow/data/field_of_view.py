@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from polypflow.data.images import Picture
 from polypflow.data.manifest import Box
+from polypflow.data.media.images import Picture
 
 _GRID = 128  # the search runs on this many samples a side, whatever the picture's size
 _CORNERS = np.ix_([1, -2], [1, -2])

@@ -12,8 +12,8 @@ from natsort import natsort_key
 
 from polypflow import progress
 from polypflow.data.duplicates import are_alike, picture_fingerprint
-from polypflow.data.frames import load_pictures
 from polypflow.data.manifest import Sample
+from polypflow.data.media.frames import load_pictures
 
 Alarm = Callable[[Sequence[Sample]], np.ndarray]
 """How strongly a model alarms on each frame."""

@@ -11,7 +11,7 @@ from polypflow.data.manifest import Lesion, Sample
 from polypflow.data.readers.names import is_diagnosis
 from polypflow.data.request import DataRequest
 from polypflow.data.snapshot import Snapshot
-from polypflow.data.sources import fetch_file
+from polypflow.data.sources.fetching import fetch_file
 from polypflow.data.tables import Row, read_table
 from polypflow.errors import InputError
 from polypflow.workspace import Workspace

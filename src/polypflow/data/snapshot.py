@@ -9,23 +9,23 @@ from pathlib import Path
 
 from natsort import natsorted
 
-from polypflow.data.checks import check_rows, check_whole
-from polypflow.data.copies import conflicting_copies, find_copies
-from polypflow.data.downloads import without_secrets
+from polypflow.data.checks.copies import conflicting_copies, find_copies
+from polypflow.data.checks.expectations import read_suite
+from polypflow.data.checks.inspection import Inspection, Job, Unreadable, inspect_files
+from polypflow.data.checks.placement import place_labels
+from polypflow.data.checks.rows import check_rows, check_whole
+from polypflow.data.checks.shortcuts import find_shortcuts
+from polypflow.data.checks.verdicts import WHOLE_SET, raise_errors
 from polypflow.data.entries import Entry, Reading
-from polypflow.data.expectations import read_suite
 from polypflow.data.findings import Finding
-from polypflow.data.groups import with_groups
-from polypflow.data.inspection import Inspection, Job, Unreadable, inspect_files
 from polypflow.data.manifest import Sample
-from polypflow.data.placement import place_labels
 from polypflow.data.readers import read_sources
 from polypflow.data.request import DataRequest
-from polypflow.data.shortcuts import find_shortcuts
-from polypflow.data.sources import fetch, fetch_file
-from polypflow.data.split_tables import read_split_rows, stated_splits
-from polypflow.data.splits import preview_splits
-from polypflow.data.verdicts import WHOLE_SET, raise_errors
+from polypflow.data.sources.downloads import without_secrets
+from polypflow.data.sources.fetching import fetch, fetch_file
+from polypflow.data.splits.assignment import preview_splits
+from polypflow.data.splits.groups import with_groups
+from polypflow.data.splits.stated import read_split_rows, stated_splits
 from polypflow.workspace import Workspace
 
 _LAST_NUMBER = re.compile(r"(\d+)\D*\.\w+$")

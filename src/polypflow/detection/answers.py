@@ -7,8 +7,8 @@ from typing import Any
 from polypflow import progress
 from polypflow.compute.parallel import map_threads
 from polypflow.compute.resources import cpu_count
-from polypflow.data.images import read_image
-from polypflow.data.media import is_video
+from polypflow.data.media.images import read_image
+from polypflow.data.media.kinds import is_video
 from polypflow.detection.predictor import Predictor
 from polypflow.errors import InputError
 from polypflow.runtime.inputs import Query, video_with_view

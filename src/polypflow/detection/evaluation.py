@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from polypflow.data.frames import load_pictures
 from polypflow.data.manifest import Sample
+from polypflow.data.media.frames import load_pictures
 from polypflow.detection.metrics import FALSE_ALERTS, THRESHOLDS, Results
 from polypflow.detection.predictor import Predictor
 from polypflow.evaluation.matching import IOU_THRESHOLDS, RECALL_LEVELS, Scored
@@ -32,6 +32,8 @@ def evaluate(
         },
         notes=[*notes, *independence_notes(samples)],
     )
+    if not results.with_polyps:
+        outcome.notes.append("Accuracy is unmeasured: no test image has a box that a person drew.")
     if FALSE_ALERTS not in outcome.metrics:
         outcome.notes.append(
             "False alerts are unmeasured: give polyp-free frames with --negatives."
@@ -54,6 +56,8 @@ def _curves(results: Results, threshold: float) -> list[plots.Plot]:
         METRIC_TITLES[name]: (THRESHOLDS, line) for name, line in results.by_threshold().items()
     }
     curves = [plots.shares("At each threshold", "Confidence", by_threshold, threshold)]
+    if not by_threshold:
+        return []
     if results.with_polyps:
         precision = results.matches.precision_curves()
         lines = {

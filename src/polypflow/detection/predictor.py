@@ -8,9 +8,9 @@ from polypflow import progress
 from polypflow.compute.parallel import map_threads
 from polypflow.compute.resources import cpu_count
 from polypflow.data.field_of_view import crop_view, from_view, picture_view
-from polypflow.data.frames import load_pictures
-from polypflow.data.images import Picture
 from polypflow.data.manifest import Box, Sample
+from polypflow.data.media.frames import load_pictures
+from polypflow.data.media.images import Picture
 from polypflow.detection.decoding import LOWEST_SCORE, Detections, decode
 from polypflow.detection.recipe import Recipe
 from polypflow.runtime.engines import open_engine

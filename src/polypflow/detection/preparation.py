@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 
 from polypflow import progress
 from polypflow.data.field_of_view import crop_view, to_view
-from polypflow.data.frames import load_pictures
 from polypflow.data.manifest import Sample
+from polypflow.data.media.frames import load_pictures
 from polypflow.data.outlines import outline_of
 from polypflow.data.shards import Shards, write_shards
 from polypflow.detection.augmentation import VIEW_COUNT, Example, equalise

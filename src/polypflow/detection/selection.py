@@ -11,7 +11,7 @@ from polypflow.data.request import DataRequest
 from polypflow.data.snapshot import Snapshot
 from polypflow.detection.recipe import Recipe
 from polypflow.errors import InputError
-from polypflow.tasks import open_detector
+from polypflow.runtime.finder import open_predictor
 from polypflow.workspace import Workspace
 
 
@@ -24,10 +24,11 @@ def select(samples: Sequence[Sample], recipe: Recipe, workspace: Workspace) -> l
     unmarked = sum(not is_usable(sample) for sample in samples)
     if unmarked:
         progress.say(f"Left out {unmarked:,} files whose polyps have no box or mask.")
+    can_be_tested = any(sample.lesions and not sample.model_labelled for sample in samples)
     chosen = []
     for split in SPLITS:
         members = [sample for sample in samples if sample.split == split]
-        if not any(sample.lesions for sample in members):
+        if not any(sample.lesions for sample in members) and (split != "test" or can_be_tested):
             raise InputError(
                 f"The {split} split has no image with a box or mask. Detection needs some in each "
                 "of train, val and test: add patients or sequences, or correct --splits."
@@ -70,7 +71,7 @@ def _partition(samples: Sequence[Sample]) -> tuple[list[Sample], list[Sample]]:
 
 
 def _alarm_of(model: str, workspace: Workspace) -> Alarm:
-    predictor = open_detector(model, workspace)
+    predictor = open_predictor("detection", model, workspace)
 
     def alarm(frames: Sequence[Sample]) -> np.ndarray:
         found = predictor.scan(frames, workspace.cache, "Finding hard negatives")

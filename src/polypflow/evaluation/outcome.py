@@ -10,6 +10,11 @@ from polypflow.store.bundles import Estimate
 METRIC_TITLES = {
     "map50": "mAP50",
     "map50_95": "mAP50:95",
+    "corloc30": "CorLoc 0.3",
+    "corloc50": "CorLoc 0.5",
+    "corloc70": "CorLoc 0.7",
+    "dice": "Dice",
+    "peak_on_polyp": "Peak on the polyp",
     "roc_auc": "ROC-AUC",
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
@@ -17,6 +22,8 @@ METRIC_TITLES = {
     "recall": "Recall",
     "f1": "F1",
     "frame_false_positive_rate": "Alerts on polyp-free frames",
+    "recall_by_video": "Recall by video",
+    "specificity_by_video": "Specificity by video",
     "calibration_error": "Calibration error",
     "uncertain_share": "Uncertain answers",
 }

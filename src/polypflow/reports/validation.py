@@ -8,15 +8,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from polypflow.data.checks.memo import Memo
+from polypflow.data.checks.suites import balance_columns, box_columns
+from polypflow.data.checks.verdicts import by_kind
 from polypflow.data.field_of_view import crop_view, to_view
 from polypflow.data.findings import Finding
-from polypflow.data.frames import load_pictures
 from polypflow.data.manifest import Box, Sample
-from polypflow.data.memo import Memo
+from polypflow.data.media.frames import load_pictures
 from polypflow.data.snapshot import Snapshot
-from polypflow.data.suites import balance_columns, box_columns
 from polypflow.data.tables import write_table
-from polypflow.data.verdicts import by_kind
 from polypflow.errors import InputError
 from polypflow.files import hash_values
 from polypflow.reports.pages import jpeg_address, write_page

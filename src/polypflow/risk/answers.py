@@ -5,17 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from polypflow import progress
-from polypflow.data.images import read_image, write_image
-from polypflow.data.media import is_video
-from polypflow.data.video import sample_frames
+from polypflow.data.media.images import read_image, write_image
+from polypflow.data.media.kinds import is_video
+from polypflow.data.media.video import sample_frames
 from polypflow.errors import InputError
 from polypflow.risk.assessment import Shot, assess
 from polypflow.risk.captures import DECODE_SIDE
 from polypflow.risk.predictor import Predictor
-from polypflow.runtime.finder import finder_of
+from polypflow.runtime.finder import finder_of, open_predictor
 from polypflow.runtime.inputs import Query
 from polypflow.store.registry import Registry
-from polypflow.tasks import open_detector
 
 ACCEPTS = ("boxes", "lesions", "columns", "output")
 
@@ -24,7 +23,7 @@ def answer(predictor: Predictor, query: Query) -> dict[str, Any]:
     """An unreadable file stops it, since a verdict without that file could be falsely benign."""
     notes, detector = {}, None
     if not query.boxes and Registry(query.workspace).champion("detection"):
-        detector = open_detector("detection", query.workspace, many=query.is_many)
+        detector = open_predictor("detection", "detection", query.workspace, many=query.is_many)
         notes = {"detector": detector.bundle.name}
     shots = _shots(query, predictor.recipe.captures.per_video)
     find = finder_of(detector) if detector else None

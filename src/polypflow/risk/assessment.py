@@ -9,8 +9,8 @@ import numpy as np
 from polypflow.compute.parallel import map_threads
 from polypflow.compute.resources import cpu_count
 from polypflow.data.field_of_view import picture_view
-from polypflow.data.images import Picture
 from polypflow.data.manifest import Box
+from polypflow.data.media.images import Picture
 from polypflow.errors import InputError
 from polypflow.risk.predictor import Columns, Predictor, Reading, measures_of
 from polypflow.risk.recipe import COLUMNS

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from polypflow.data.field_of_view import crop_view
-from polypflow.data.images import Picture
 from polypflow.data.manifest import Box, Lesion, Sample
+from polypflow.data.media.images import Picture
 from polypflow.evaluation.boxes import box_area
 
 DECODE_SIDE = 480

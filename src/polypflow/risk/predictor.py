@@ -12,9 +12,9 @@ from polypflow import progress
 from polypflow.compute.parallel import map_threads
 from polypflow.compute.resources import cpu_count
 from polypflow.data.field_of_view import crop_view
-from polypflow.data.frames import load_pictures
-from polypflow.data.images import Picture
 from polypflow.data.manifest import Box
+from polypflow.data.media.frames import load_pictures
+from polypflow.data.media.images import Picture
 from polypflow.risk.captures import DECODE_SIDE, Capture, area_share, crop_box, quality_of
 from polypflow.risk.context import Vocabulary
 from polypflow.risk.judge import JUDGE_FILE, Judge, Measures

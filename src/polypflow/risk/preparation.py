@@ -8,8 +8,8 @@ import torch
 
 from polypflow import progress
 from polypflow.data.field_of_view import crop_view
-from polypflow.data.frames import load_pictures
 from polypflow.data.manifest import Sample, read_manifest, write_manifest
+from polypflow.data.media.frames import load_pictures
 from polypflow.data.shards import Shards, write_shards
 from polypflow.risk.captures import (
     DECODE_SIDE,

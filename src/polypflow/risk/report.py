@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from polypflow.data.frames import load_pictures
+from polypflow.data.media.frames import load_pictures
 from polypflow.evaluation.classification import reliability_curve, roc_curve
 from polypflow.evaluation.outcome import Outcome, independence_notes
 from polypflow.reports import plots

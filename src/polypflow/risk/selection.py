@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from polypflow import progress
-from polypflow.data.frames import load_pictures
 from polypflow.data.manifest import SPLITS, Lesion, Sample
+from polypflow.data.media.frames import load_pictures
 from polypflow.data.pathology import with_histology
 from polypflow.errors import InputError
 from polypflow.risk.captures import DECODE_SIDE, captures_of
 from polypflow.risk.recipe import Recipe
-from polypflow.runtime.finder import finder_of
-from polypflow.tasks import open_detector
+from polypflow.runtime.finder import finder_of, open_predictor
 from polypflow.workspace import Workspace
 
 labelled = with_histology
@@ -44,7 +43,7 @@ def for_testing(samples: Sequence[Sample], recipe: Recipe, workspace: Workspace)
     if not (recipe.captures.find_with and unmarked):
         return [*marked, *map(as_whole_view, unmarked)]
 
-    find = finder_of(open_detector(recipe.captures.find_with, workspace))
+    find = finder_of(open_predictor("detection", recipe.captures.find_with, workspace))
     loaded = load_pictures(unmarked, DECODE_SIDE, workspace.cache)
     found = [
         replace(sample, lesions=(Lesion(boxes[0], diagnosis=sample.diagnosis),))

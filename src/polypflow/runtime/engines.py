@@ -49,6 +49,17 @@ def openvino_engine(bundle: Bundle, *, many: bool) -> Engine:
         finally:
             idle.put(request)
 
+    # OpenVINO's bindings deadlock if two threads make their very first calls at once.
+    shapes = [
+        [max(side.min_length, 4 * side.is_dynamic) for side in one.partial_shape]
+        for one in compiled.inputs
+    ]
+    run(
+        *(
+            np.zeros(s[1:], one.element_type.to_dtype())
+            for s, one in zip(shapes, compiled.inputs, strict=True)
+        )
+    )
     return run
 
 

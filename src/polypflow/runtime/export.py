@@ -15,8 +15,10 @@ from polypflow.store.bundles import GRAPH_FILE, WEIGHTS_FILE
 _TYPES = {torch.uint8: openvino.Type.u8, torch.float32: openvino.Type.f32}
 
 
-def export_network(model: nn.Module, weights: Path, folder: Path, *examples: Tensor) -> None:
-    """The graph takes inputs of exactly the examples' shapes."""
+def export_network(
+    model: nn.Module, weights: Path, folder: Path, *examples: Tensor, free_axis: int | None = None
+) -> None:
+    """The graph takes inputs of the examples' shapes, with any length along `free_axis`."""
     model.load_state_dict(load_file(weights))
     shutil.copyfile(weights, folder / WEIGHTS_FILE)
     # The front end itself, since `openvino.convert_model` wraps it in a telemetry client.
@@ -24,7 +26,8 @@ def export_network(model: nn.Module, weights: Path, folder: Path, *examples: Ten
     decoder = TorchScriptPythonDecoder(model.eval(), example_input=examples)
     traced = frontend.load(decoder)
     for place, example in zip(traced.get_inputs(), examples, strict=True):
-        traced.set_partial_shape(place, openvino.PartialShape(list(example.shape)))
+        shape = [-1 if axis == free_axis else side for axis, side in enumerate(example.shape)]
+        traced.set_partial_shape(place, openvino.PartialShape(shape))
         traced.set_element_type(place, _TYPES[example.dtype])
     openvino.save_model(frontend.convert(traced), folder / GRAPH_FILE, compress_to_fp16=False)
 

@@ -7,15 +7,21 @@ from pathlib import Path
 from natsort import natsorted
 
 from polypflow import progress
-from polypflow.data import media
 from polypflow.data.field_of_view import find_video_view
 from polypflow.data.manifest import Box
-from polypflow.data.sources import fetch
-from polypflow.data.video import Frame, iter_frames, probe_video, sample_frames
+from polypflow.data.media.kinds import (
+    DICOM_SUFFIXES,
+    IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    is_dicom,
+    is_video,
+)
+from polypflow.data.media.video import Frame, iter_frames, probe_video, sample_frames
+from polypflow.data.sources.fetching import fetch
 from polypflow.errors import InputError
 from polypflow.workspace import Workspace
 
-_SUFFIXES = {*media.IMAGE_SUFFIXES, *media.VIDEO_SUFFIXES, *media.DICOM_SUFFIXES}
+_SUFFIXES = {*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, *DICOM_SUFFIXES}
 _FRAMES_FOR_VIEW = 16
 
 
@@ -29,10 +35,11 @@ class Query:
     lesions: Sequence[str] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     output: Path | None = None
+    quick: bool = False
 
     @property
     def is_many(self) -> bool:
-        return len(self.files) > 1 or media.is_video(self.files[0])
+        return len(self.files) > 1 or is_video(self.files[0])
 
 
 def list_inputs(inputs: Sequence[str], cache: Path) -> list[Path]:
@@ -66,5 +73,5 @@ def _media_under(folder: Path) -> list[Path]:
         for path in folder.rglob("*")
         if not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and path.is_file()
-        and (path.suffix.lower() in _SUFFIXES or media.is_dicom(path))
+        and (path.suffix.lower() in _SUFFIXES or is_dicom(path))
     )

@@ -49,7 +49,7 @@ def validate(run: Run) -> str:
 @step
 def split(run: Run, snapshot: str) -> str:
     """Always runs, since other runs add to the stored assignments that it must respect."""
-    from polypflow.data.splits import assign_splits
+    from polypflow.data.splits.assignment import assign_splits
 
     config = run.recipe.splits
     samples, findings = assign_splits(

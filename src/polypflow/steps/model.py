@@ -11,7 +11,6 @@ from polypflow import progress
 from polypflow.data.manifest import data_version
 from polypflow.evaluation.outcome import Outcome
 from polypflow.evaluation.seen import record_seen
-from polypflow.recipes import flatten
 from polypflow.steps.data import PHANTOM_NOTE, learned_version, samples_of
 from polypflow.steps.frame import step
 from polypflow.steps.reuse import build_once, code_version, result_folder
@@ -130,7 +129,7 @@ def register(run: Run, evaluated: str, compared: str) -> str:
         run.workspace,
         task=task,
         name=run.id,
-        parameters=flatten(description.recipe),
+        parameters=description.recipe,
         history=json.loads((folder / "bundle" / HISTORY_FILE).read_bytes()),
         metrics={name: estimate.value for name, estimate in description.metrics.items()},
         tags=description.lineage,

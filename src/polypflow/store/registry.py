@@ -19,9 +19,8 @@ from polypflow.store.artifacts import FolderStore, open_store
 from polypflow.store.bundles import DESCRIPTION_FILE, Bundle, Estimate, open_bundle
 from polypflow.store.numbered_log import NumberedLog
 from polypflow.store.promotions import Promotion, Promotions
+from polypflow.tasks import TASKS
 from polypflow.workspace import Workspace
-
-TASKS = ("detection", "localization", "risk")
 
 
 class Registration(BaseModel):

@@ -43,7 +43,9 @@ class Loop:
 
         model = place(job.model, device).train()
         # Wrapping copies the first worker's weights to all, so it precedes the average's copy.
-        wrapped = DistributedDataParallel(model) if self.is_shared else model
+        wrapped = (
+            DistributedDataParallel(model, find_unused_parameters=True) if self.is_shared else model
+        )
         self.state = TrainingState(job, config)
         if resume_from:
             self.state.load(resume_from)

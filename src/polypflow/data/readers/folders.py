@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from polypflow.data import media
 from polypflow.data.manifest import Presence, Split
+from polypflow.data.media.kinds import VIDEO_SUFFIXES
 from polypflow.data.readers import names
 from polypflow.data.readers.tree import File, Folder
 
@@ -49,7 +49,7 @@ def capture_of(picture: File, setting: Setting) -> tuple[str | None, str | None]
     if not setting.diagnosis:
         return setting.lesion_id, None
     rest, light_mode = names.split_light_mode((*picture.folder.place, picture.stem))
-    is_video = picture.suffix in media.VIDEO_SUFFIXES
+    is_video = picture.suffix in VIDEO_SUFFIXES
     return setting.lesion_id or (rest if light_mode or is_video else None), light_mode
 
 
@@ -62,7 +62,7 @@ def name_sequences(pictures: Sequence[File], *, polyp_free: bool) -> dict[File, 
     members: dict[tuple[str, ...], list[File]] = defaultdict(list)
     stills: dict[Folder, list[File]] = defaultdict(list)
     for picture in pictures:
-        if picture.suffix in media.VIDEO_SUFFIXES:
+        if picture.suffix in VIDEO_SUFFIXES:
             members[(*picture.folder.place, picture.stem)].append(picture)
         else:
             stills[picture.folder].append(picture)

@@ -3,14 +3,14 @@
 import posixpath
 from collections.abc import Iterable
 
-from polypflow.data import media
+from polypflow.data.media.kinds import DICOM_SUFFIXES, IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_dicom
 from polypflow.data.readers import names
 from polypflow.data.readers.tree import File, Folder
 from polypflow.data.tables import TABLE_SUFFIXES
 
 YAML_SUFFIXES = frozenset({".yaml", ".yml"})
 _LABEL_SUFFIXES = {".txt", ".names", ".xml", ".json", *YAML_SUFFIXES, *TABLE_SUFFIXES}
-_MEDIA_SUFFIXES = {*media.IMAGE_SUFFIXES, *media.VIDEO_SUFFIXES, *media.DICOM_SUFFIXES}
+_MEDIA_SUFFIXES = {*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, *DICOM_SUFFIXES}
 
 
 def sort_out(files: Iterable[File]) -> tuple[list[File], list[File], list[File]]:
@@ -22,7 +22,7 @@ def sort_out(files: Iterable[File]) -> tuple[list[File], list[File], list[File]]
     masks: list[File] = []
     for file in filter(is_media, files):
         role = file.folder.role if file.folder.parts else _role_of_top(file.folder)
-        is_mask = file.suffix in media.IMAGE_SUFFIXES and (
+        is_mask = file.suffix in IMAGE_SUFFIXES and (
             role == "masks"
             or (role == "labels" and file.folder not in with_labels)
             or names.without_mask_ending(file.stem) != file.stem
@@ -34,7 +34,7 @@ def sort_out(files: Iterable[File]) -> tuple[list[File], list[File], list[File]]
 def is_media(file: File) -> bool:
     if file.suffix in _LABEL_SUFFIXES:
         return False
-    return file.suffix in _MEDIA_SUFFIXES or media.is_dicom(file.location)
+    return file.suffix in _MEDIA_SUFFIXES or is_dicom(file.location)
 
 
 def without_media_suffix(name: str) -> str:

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from polypflow.data import media
 from polypflow.data.manifest import ATTRIBUTES, Lesion, Presence
+from polypflow.data.media.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from polypflow.data.readers import names
 from polypflow.data.readers.source import Source, label_error
 from polypflow.data.readers.tree import File
@@ -53,7 +53,7 @@ _IDS = ("patient", "procedure", "sequence", "centre", "light_mode")
 def read_label_table(source: Source, file: File) -> None:
     columns = dict(COLUMNS)
     # In a table of files, `frame_id` may name the file; in a video's own table it never does.
-    if any(picture.suffix in media.VIDEO_SUFFIXES for picture in source.pictures_like(file)):
+    if any(picture.suffix in VIDEO_SUFFIXES for picture in source.pictures_like(file)):
         columns["file"] = _FILE_NAMES
     try:
         table = read_table(file.location, columns)
@@ -96,7 +96,7 @@ def _unify_spellings(rows: list[Row]) -> None:
 
 def _state_rows(source: Source, layout: str, picture: File, file: File, rows: list[Row]) -> None:
     """Rows add their boxes up; in all else they must agree, which merging checks."""
-    is_still = picture.suffix in media.IMAGE_SUFFIXES
+    is_still = picture.suffix in IMAGE_SUFFIXES
     rows_by_frame: dict[int | None, list[Row]] = defaultdict(list)
     for row in rows:
         rows_by_frame[None if is_still or not row["frame"] else _frame(row)].append(row)

@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
-from polypflow.data import media
 from polypflow.data.entries import Entry
 from polypflow.data.findings import Finding
 from polypflow.data.manifest import Lesion
+from polypflow.data.media.kinds import VIDEO_SUFFIXES
 from polypflow.data.readers import names
 from polypflow.data.readers.kinds import is_media, sort_out, without_media_suffix
 from polypflow.data.readers.lookup import Lookup, fold
@@ -50,7 +50,7 @@ class Source:
         """Record `fields` of the picture's entry, as the label file gives them."""
         root, path = picture.folder.root, picture.location
         entry = Entry(root=root, file=path, label_file=label_file.location, **fields)
-        if entry.lesions and entry.frame is None and picture.suffix in media.VIDEO_SUFFIXES:
+        if entry.lesions and entry.frame is None and picture.suffix in VIDEO_SUFFIXES:
             raise label_error(label_file, f"{picture.name} is a video. Give each box's frame.")
         self.statements.append(Statement(layout, picture, label_file, entry))
 

@@ -1,0 +1,1 @@
+"""Stills, masks, videos and DICOM, as upright RGB pictures."""

@@ -1,0 +1,1 @@
+"""Folders, archives, S3 and HTTPS, as local paths."""

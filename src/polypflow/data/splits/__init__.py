@@ -1,0 +1,1 @@
+"""Train, val and test, with each patient on one side for good."""

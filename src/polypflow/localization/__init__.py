@@ -1,0 +1,1 @@
+"""Localization from video-level labels: WSPolypNet, and the default localizer."""
