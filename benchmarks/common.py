@@ -30,14 +30,15 @@ class Finished:
     """Of all its processes together, with shared pages counted once."""
 
 
-def run_polypflow(*arguments: object) -> Finished:
+def run_polypflow(*arguments: object, watch_memory: bool = True) -> Finished:
+    """Watching memory takes a few percent of a core."""
     command = [Path(sys.executable).with_name("polypflow"), *map(str, arguments), "--json"]
     started, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as output, psutil.Popen(command, stdout=output) as process:
         while process.poll() is None:
-            peak = max(peak, _memory(process))
+            peak = max(peak, _memory(process) if watch_memory else 0)
             with suppress(psutil.TimeoutExpired):
-                process.wait(3)
+                process.wait(3 if watch_memory else None)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)

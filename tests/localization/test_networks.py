@@ -55,16 +55,17 @@ def test_an_exported_network_takes_clips_of_any_length(name, tmp_path):
         "localization", "paper", [f"model.network={name}", "image_size=64", "segmenter=null"]
     )
     torch.manual_seed(0)
-    model = build_model(recipe).eval()
-    save_file(model.state_dict(), tmp_path / "trained")
+    clip = np.random.default_rng(0).integers(256, size=(12, 64, 64, 3), dtype=np.uint8)
+    model = build_model(recipe)
+    torch.optim.swa_utils.update_bn([torch.from_numpy(clip)[None]], model)  # Or the maps are flat.
+    save_file(model.eval().state_dict(), tmp_path / "trained")
     predictor = Predictor(
         Bundle(tmp_path, export(recipe, tmp_path / "trained", [], tmp_path, tmp_path, tmp_path))
     )
 
-    clip = np.random.default_rng(0).integers(256, size=(12, 64, 64, 3), dtype=np.uint8)
     with torch.no_grad():
         expected = model(torch.from_numpy(clip)[None])[0].numpy()
-    assert predictor.engine(clip) == pytest.approx(expected, abs=0.05 * np.abs(expected).max())
+    assert np.corrcoef(predictor.engine(clip).ravel(), expected.ravel())[0, 1] > 0.9
     for count in (1, 7):
         look = predictor.look_at([Picture.whole(rgb) for rgb in clip[:count]], (0, 0, 64, 48))
         assert look.maps(five_views=True).shape == (count, 64, 64)

@@ -58,7 +58,9 @@ def test_our_weight_loading_and_tracking_agree_with_transformers(segmenter, clip
 
     frames, _, centre = clip
     config = Sam2VideoConfig.from_pretrained(REPOSITORY)
-    config.image_size = SIZE
+    config.image_size = config.prompt_encoder_config.image_size = SIZE
+    config.vision_config.backbone_feature_sizes = [[SIZE // stride] * 2 for stride in (4, 8, 16)]
+    config.memory_attention_rope_feat_sizes = [SIZE // 16] * 2
     theirs = Sam2VideoModel.from_pretrained(REPOSITORY, config=config).eval()
     session = Sam2VideoInferenceSession(
         Normalise()(torch.from_numpy(frames[1:])), SIZE, SIZE, dtype=torch.float32

@@ -108,15 +108,15 @@ def measured(count, seed):
 
 @pytest.fixture(scope="module")
 def judge():
-    validation, labels = measured(3000, 0)
+    validation, labels = measured(20_000, 0)
     return Judge.fit(Decision(), lambda: measured(500, 1)[0], validation, captures(labels))
 
 
 def test_calibration_and_thresholds_hold_on_new_captures(judge):
-    measures, labels = measured(5000, 2)
+    measures, labels = measured(20_000, 2)
     verdicts = np.array([call.verdict for call in judge.calls(measures)])
     assert judge.slope == pytest.approx(1 / 3, abs=0.03)
-    assert (verdicts[labels] != "benign").mean() == pytest.approx(0.91, abs=0.02)
+    assert (verdicts[labels] != "benign").mean() == pytest.approx(0.91, abs=0.012)
     assert (verdicts == "uncertain").mean() == pytest.approx(0.095, abs=0.02)
 
 

@@ -16,6 +16,7 @@ from polypflow.data.shards import Shards, write_shards
 from polypflow.detection.augmentation import VIEW_COUNT, Example, equalise
 from polypflow.detection.recipe import Recipe
 
+_MAX_DECODED_BYTES = 2**29
 _OUTLINES = pa.schema({"outlines": pa.list_(pa.list_(pa.float32()))})
 
 
@@ -36,7 +37,9 @@ def read_plan(folder: Path) -> np.ndarray:
 
 class Examples:
     def __init__(self, folder: Path) -> None:
-        self._pictures = Shards(folder)
+        shards = Shards(folder)
+        fits_memory = len(shards) * shards[0].nbytes <= _MAX_DECODED_BYTES
+        self._pictures = [shards[index] for index in range(len(shards))] if fits_memory else shards
         self._outlines = pq.read_table(folder / "outlines.parquet")["outlines"].combine_chunks()
         self.with_polyps = np.flatnonzero(self._outlines.value_lengths())
 
