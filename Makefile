@@ -23,7 +23,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	rm -rf $(TREE) && mkdir -p $(TREE)
 	cp -Rp src/polypflow $(TREE) && cp -Rp components pipelines serving $(TREE)/polypflow
-	cd $(TREE) && PYTHONPATH=. ../../$(BIN)/lint-imports --no-cache --config ../../pyproject.toml
+	cd $(TREE) && PYTHONPATH=. ../../$(BIN)/lint-imports --no-cache --no-logo ../../pyproject.toml
 	cd $(TREE) && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache polypflow
 
 format: $(INSTALLED)

@@ -46,7 +46,9 @@ def train_ours(folder: Path, epochs: int, precision: str) -> tuple[float, float,
     recipe = ["--recipe", Path(__file__).with_name("yolov8n.yaml")]
     settings = [f"--set=training.epochs={epochs}", f"--set=training.precision={precision}"]
     where = ["--workspace", folder / "ours"]
-    summary = run_polypflow("train", "detection", *KVASIR, *recipe, *settings, *where, watch_memory=False).document
+    summary = run_polypflow(
+        "train", "detection", *KVASIR, *recipe, *settings, *where, watch_memory=False
+    ).document
     history = json.loads(Path(summary["bundle"], HISTORY_FILE).read_bytes())
     # An entry's time is taken before its validation, so from first to last is whole epochs.
     per_epoch = (history[-1]["seconds"] - history[0]["seconds"]) / (epochs - 1)

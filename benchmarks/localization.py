@@ -53,9 +53,12 @@ def bags(folder: Path) -> None:
         for number, has_polyp in np.ndindex(count, 2):
             if not has_polyp and number % 4:
                 continue
+            # One picture cannot have both labels, so the two kinds of bag take alternate frames.
             own = polyps[3 * number : 3 * number + 3 * has_polyp]
             for place, file in enumerate(
-                random.permutation([*own, *random.choice(free, 30 - len(own), replace=False)])
+                random.permutation(
+                    [*own, *random.choice(free[has_polyp::2], 30 - len(own), replace=False)]
+                )
             ):
                 name = f"{split}{number}-{has_polyp}/{place}.jpg"
                 (folder / "bag-data" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -107,6 +110,7 @@ def paper(folder: Path) -> None:
     """With the weights that need only Hugging Face: X3D from a random start, and Meta's SAM 2.1."""
     weights = ["--set=model.weights=random", "--set=segmenter.weights=facebook/sam2.1-hiera-tiny"]
     budget = ["--minutes=2", "--set=training.validations=2", "--set=model.frozen_fraction=0"]
+    budget += ["--set=clips.max_per_video=10", "--set=splits.test_fraction=0.02"]
     train(
         "localization",
         folder / "paper",

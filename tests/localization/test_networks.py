@@ -11,6 +11,7 @@ from polypflow.localization.model import VideoClassifier, build_model, kinetics_
 from polypflow.localization.predictor import Predictor
 from polypflow.localization.weights import KINETICS
 from polypflow.pipelines.catalog import find_recipe
+from polypflow.runtime.export import Trained
 from polypflow.store.bundles import Bundle
 
 pytestmark = pytest.mark.slow
@@ -60,7 +61,10 @@ def test_an_exported_network_takes_clips_of_any_length(name, tmp_path):
     torch.optim.swa_utils.update_bn([torch.from_numpy(clip)[None]], model)  # Or the maps are flat.
     save_file(model.eval().state_dict(), tmp_path / "trained")
     predictor = Predictor(
-        Bundle(tmp_path, export(recipe, tmp_path / "trained", [], tmp_path, tmp_path, tmp_path))
+        Bundle(
+            tmp_path,
+            export(recipe, Trained(tmp_path / "trained", [], tmp_path, tmp_path), tmp_path),
+        )
     )
 
     with torch.no_grad():

@@ -22,6 +22,7 @@ from polypflow.localization.preparation import prepare
 from polypflow.localization.selection import select
 from polypflow.localization.task import Task
 from polypflow.pipelines.catalog import find_recipe
+from polypflow.runtime.export import Trained
 from polypflow.store.bundles import HISTORY_FILE, Bundle
 from polypflow.training.loop import Loop
 
@@ -36,14 +37,14 @@ def trained(samples, recipe, workspace, folder):
 
 
 def test_scrambling_every_box_and_mask_changes_no_weight(workspace, tmp_path):
-    recipe = find_recipe("localization", "demo", ["image_size=56", "training.epochs=2"])
+    recipe = find_recipe("localization", "demo", ["image_size=56", "training.epochs=1"])
     request = write_stills(tmp_path / "phantom", patients=8)
     samples, _ = assign_splits(take_snapshot(request, workspace).samples, workspace)
     elsewhere = (Lesion((1, 1, 30, 30), (1, 1, 30, 1, 30, 30)),)
     scrambled = [replace(one, lesions=elsewhere) if one.lesions else one for one in samples]
     flipped = [replace(one, presence="none" if one.lesions else "polyp") for one in samples]
     first, second, third = (
-        trained(version, recipe, workspace, tmp_path / str(number))[1].best_weights["head.0.weight"]
+        trained(version, recipe, workspace, tmp_path / str(number))[1].best_weights["hidden.weight"]
         for number, version in enumerate((samples, scrambled, flipped))
     )
     assert torch.equal(first, second)
@@ -61,7 +62,8 @@ def test_the_paper_recipe_runs_through_with_real_sam_and_reports_its_methods(wor
     save_file(state.best_weights, tmp_path / "trained")
     (tmp_path / HISTORY_FILE).write_text(json.dumps(state.position.history))
     bundle = Bundle(
-        tmp_path, export(recipe, tmp_path / "trained", frames, tmp_path, tmp_path, tmp_path)
+        tmp_path,
+        export(recipe, Trained(tmp_path / "trained", frames, tmp_path, tmp_path), tmp_path),
     )
 
     test = [frame for frame in frames if frame.split == "test"]

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from polypflow.evaluation.boxes import box_iou
+from polypflow.evaluation.classification import sigmoid
 
 STRIDES = (8, 16, 32)
 BINS = 16
@@ -39,7 +40,7 @@ def anchor_grid(size: int) -> tuple[np.ndarray, np.ndarray]:
 
 def decode(logits: np.ndarray, size: int, min_score: float) -> Detections:
     """Logits (1 + 4 * BINS, A) to detections, the same ones above it whatever `min_score` is."""
-    scores = 0.5 + 0.5 * np.tanh(logits[0] / 2)
+    scores = sigmoid(logits[0])
     candidates = np.flatnonzero(scores >= LOWEST_SCORE)
     candidates = candidates[np.argsort(-scores[candidates], kind="stable")[:_MAX_CANDIDATES]]
     scores = scores[candidates]

@@ -1,36 +1,27 @@
 """From trained weights to a bundle with its one threshold."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from polypflow.data.manifest import Sample
 from polypflow.detection.metrics import Results, choose_threshold
 from polypflow.detection.model import build_model
 from polypflow.detection.predictor import Predictor
 from polypflow.detection.recipe import Recipe
-from polypflow.runtime.export import blank_picture, export_network
+from polypflow.runtime.export import Trained, blank_picture, export_network
 from polypflow.store.bundles import Bundle, Description
 
 
-def export(
-    recipe: Recipe,
-    weights: Path,
-    samples: Sequence[Sample],
-    prepared: Path,
-    folder: Path,
-    cache: Path,
-) -> Description:
+def export(recipe: Recipe, trained: Trained, folder: Path) -> Description:
     """The threshold is chosen with the exported network, which is the one that will be served."""
-    export_network(build_model(recipe), weights, folder, blank_picture(recipe.image_size))
+    export_network(build_model(recipe), trained.weights, folder, blank_picture(recipe.image_size))
     description = Description(
         task="detection",
         recipe=recipe.model_dump(mode="json"),
         preprocessing={"crop": "field of view", "image_size": recipe.image_size},
         thresholds={},
     )
-    validation = [sample for sample in samples if sample.split == "val"]
+    validation = [sample for sample in trained.samples if sample.split == "val"]
     predictor = Predictor(Bundle(folder, description), many=True)
-    results = Results.of(predictor, validation, cache, "Choosing the threshold")
+    results = Results.of(predictor, validation, trained.cache, "Choosing the threshold")
     limit = recipe.threshold.max_false_alert_rate
     threshold = description.thresholds["confidence"] = choose_threshold(results, limit)
     if not results.alarm_scores.size:

@@ -7,6 +7,11 @@ from polypflow.evaluation.intervals import ratio
 _CALIBRATION_BINS = 10
 
 
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    """In the form that cannot overflow."""
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
 def roc_auc(labels: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> float:
     """scikit-learn's figure, without its checks, which would dominate a thousand resamples."""
     positives, negatives = _counts_by_score(labels, scores, weights)

@@ -18,7 +18,7 @@ from polypflow.data.media.kinds import is_video
 from polypflow.data.media.video import Frame
 from polypflow.data.media.writing import video_writer
 from polypflow.errors import InputError
-from polypflow.localization.predictor import Located, Method, Predictor
+from polypflow.localization.predictor import MAP_ONLY, Located, Predictor
 from polypflow.runtime.inputs import Query, video_with_view
 
 ACCEPTS = ("output", "quick")
@@ -55,7 +55,7 @@ def localize_file(
 ) -> dict[str, Any]:
     """A video's probability is that of its likeliest clip. `quick` does without the segmenter."""
     frames, view = _open(file, predictor.decode_side)
-    method = Method(False, False) if quick else predictor.method
+    method = MAP_ONLY if quick else predictor.method
     result: dict[str, Any] = {"probability": 0, "frames": []}
     with ExitStack() as stack:
         add_frame = (

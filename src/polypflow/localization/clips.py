@@ -16,7 +16,7 @@ Rows = list[int]
 
 def sample_clips(samples: Sequence[Sample], config: Clips) -> list[Sample]:
     """The frames of clips that do not overlap, a video's or sequence's in order."""
-    frames = []
+    frames: list[Sample] = []
     for rows in _grouped(samples, _recording_of):
         first = samples[rows[0]]
         if first.is_whole_video:

@@ -1,12 +1,11 @@
-"""From trained weights to a bundle, with its segmenter and its one threshold."""
+"""From trained weights to a bundle, with its segmenter and its thresholds."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from safetensors.torch import save_file
 
-from polypflow.data.manifest import Sample
+from polypflow.localization.clips import bags_of
 from polypflow.localization.maps import padded_length
 from polypflow.localization.model import build_model
 from polypflow.localization.predictor import SEGMENTER_FILE, Predictor
@@ -14,26 +13,19 @@ from polypflow.localization.recipe import Recipe
 from polypflow.localization.sam_weights import read_sam_weights
 from polypflow.localization.scanning import scan
 from polypflow.localization.weights import fetch_segmenter
-from polypflow.runtime.export import blank_picture, export_network
+from polypflow.runtime.export import Trained, blank_picture, export_network
 from polypflow.store.bundles import Bundle, Description
 
 _MAX_THRESHOLD_FRAMES = 2000
 _EVEN_ODDS = 0.5
 
 
-def export(
-    recipe: Recipe,
-    weights: Path,
-    samples: Sequence[Sample],
-    prepared: Path,
-    folder: Path,
-    cache: Path,
-) -> Description:
+def export(recipe: Recipe, trained: Trained, folder: Path) -> Description:
     clip = blank_picture(recipe.image_size)[None].repeat(1, padded_length(1, recipe), 1, 1, 1)
     free_axis = 1 if recipe.is_video_network else None
-    export_network(build_model(recipe), weights, folder, clip, free_axis=free_axis)
+    export_network(build_model(recipe), trained.weights, folder, clip, free_axis=free_axis)
     if recipe.segmenter:
-        segmenter = read_sam_weights(fetch_segmenter(recipe.segmenter, cache))
+        segmenter = read_sam_weights(fetch_segmenter(recipe.segmenter, trained.cache))
         save_file(
             {key: value.contiguous() for key, value in segmenter.items()}, folder / SEGMENTER_FILE
         )
@@ -41,13 +33,22 @@ def export(
         task="localization",
         recipe=recipe.model_dump(mode="json"),
         preprocessing={"crop": "field of view", "image_size": recipe.image_size},
-        thresholds={"mask": 0, "clip": _EVEN_ODDS},
+        thresholds={"mask": 0, "clip": _EVEN_ODDS, "video": _EVEN_ODDS},
     )
     if (rate := recipe.maps.max_false_alert_rate) is not None:
-        negatives = [one for one in samples if one.split == "val" and one.presence == "none"]
+        negatives = [
+            one for one in trained.samples if one.split == "val" and one.presence == "none"
+        ]
         negatives = negatives[:: 1 + len(negatives) // _MAX_THRESHOLD_FRAMES]
         looks = scan(Predictor(Bundle(folder, description)), negatives, "Choosing the threshold")
         confidences = np.concatenate([look.confidences for _, look in looks])
-        threshold = max(_EVEN_ODDS, float(np.quantile(confidences, 1 - rate, method="weibull")))
-        description.thresholds = {"mask": threshold, "clip": threshold}
+        peaks = np.array([confidences[bag].max() for bag in bags_of(negatives)])
+        by_frame = _rarely_passed(confidences, rate)
+        by_video = max(by_frame, _rarely_passed(peaks, rate))
+        description.thresholds = {"mask": by_frame, "clip": by_frame, "video": by_video}
     return description
+
+
+def _rarely_passed(confidences: np.ndarray, rate: float) -> float:
+    limit = np.quantile(confidences, 1 - rate, method="weibull")
+    return max(_EVEN_ODDS, float(np.nextafter(limit, 1)))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
+from polypflow.evaluation.classification import sigmoid
 from polypflow.localization.recipe import Recipe
 
 TEMPERATURE = 0.5
@@ -18,10 +19,6 @@ _BACKGROUND_QUANTILE = 0.3
 def padded_length(frames: int, recipe: Recipe) -> int:
     """SlowFast's slow path takes every fourth frame."""
     return -(-frames // 4) * 4 if recipe.model.network == "slowfast_r50" else frames
-
-
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
 def score_maps(activations: np.ndarray) -> np.ndarray:
@@ -85,6 +82,11 @@ def part_with_peak(heights: np.ndarray, level: float) -> np.ndarray:
     is_high = heights > level
     _, parts = cv2.connectedComponents(is_high.view(np.uint8))
     return is_high & (parts == parts.flat[heights.argmax()])
+
+
+def largest_part(mask: np.ndarray) -> np.ndarray:
+    _, parts, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    return parts == 1 + statistics[1:, cv2.CC_STAT_AREA].argmax()
 
 
 def box_of(mask: np.ndarray) -> np.ndarray:

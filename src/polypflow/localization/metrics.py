@@ -12,6 +12,7 @@ from polypflow.data.manifest import Sample
 from polypflow.evaluation.boxes import box_area, box_iou
 from polypflow.evaluation.classification import confusion_figures, roc_auc
 from polypflow.evaluation.intervals import at_least_wilson, bootstrap, ratio
+from polypflow.localization.clips import Rows, bags_of
 from polypflow.localization.predictor import Located
 from polypflow.store.bundles import Estimate
 
@@ -75,9 +76,30 @@ def mean_metrics(
 
 
 def presence_metrics(
-    firsts: Sequence[Sample], scores: np.ndarray, threshold: float
+    frames: Sequence[Sample], clips: Sequence[tuple[Rows, float]], thresholds: dict[str, float]
 ) -> dict[str, Estimate]:
-    """Of clips or bags, each given by its first frame."""
+    """A clip's own label is known only where it is polyp-free, has boxes, or is a whole bag."""
+    bags = bags_of(frames)
+    whole = {tuple(bag) for bag in bags}
+    known = [
+        (rows, score)
+        for rows, score in clips
+        if frames[rows[0]].presence == "none" or frames[rows[0]].lesions or tuple(rows) in whole
+    ]
+    metrics = _unit_metrics(frames, known, thresholds["clip"])
+    if len(bags) < len(clips):
+        scores = np.repeat([score for _, score in clips], [len(rows) for rows, _ in clips])
+        by_bag = _unit_metrics(
+            frames, [(bag, scores[bag].max()) for bag in bags], thresholds["video"]
+        )
+        metrics |= {f"{name}_by_video": estimate for name, estimate in by_bag.items()}
+    return metrics
+
+
+def _unit_metrics(
+    frames: Sequence[Sample], units: Sequence[tuple[Rows, float]], threshold: float
+) -> dict[str, Estimate]:
+    firsts, scores = [frames[rows[0]] for rows, _ in units], np.array([score for _, score in units])
     if not firsts:
         return {}
     labels = np.array([first.presence == "polyp" for first in firsts])

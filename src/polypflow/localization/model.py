@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from polypflow.errors import InputError
 from polypflow.localization.recipe import Recipe
@@ -36,12 +37,16 @@ class PatchScorer(nn.Module):
         width = self.features.width
         self.register_buffer("feature_mean", torch.zeros(width))
         self.register_buffer("feature_spread", torch.ones(width))
-        self.head = nn.Sequential(nn.Linear(width, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, 1))
+        self.hidden, self.score = nn.Linear(width, _HIDDEN), nn.Linear(_HIDDEN, 1)
 
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.ndim == 5:
             return self(self.features(inputs.flatten(0, 1))).unflatten(0, inputs.shape[:2])
-        return self.head((inputs - self.feature_mean) / self.feature_spread)[..., 0]
+        # Standardising through the weights spares two passes over a video's features.
+        weight = self.hidden.weight / self.feature_spread
+        bias = self.hidden.bias - (weight * self.feature_mean).sum(dim=1)
+        inputs = inputs if torch.is_autocast_enabled(inputs.device.type) else inputs.float()
+        return self.score(F.gelu(F.linear(inputs, weight, bias)))[..., 0]
 
 
 def frozen_features(recipe: Recipe, weights: Path | None) -> PatchFeatures:

@@ -11,6 +11,7 @@ import numpy as np
 from polypflow.data.field_of_view import crop_view, from_view
 from polypflow.data.manifest import Box
 from polypflow.data.media.images import Picture
+from polypflow.evaluation.classification import sigmoid
 from polypflow.localization import maps, refinement
 from polypflow.localization.canvas import placed
 from polypflow.localization.recipe import Recipe
@@ -28,6 +29,9 @@ SEGMENTER_FILE = "segmenter.safetensors"
 class Method(NamedTuple):
     five_views: bool
     refined: bool
+
+
+MAP_ONLY = Method(five_views=False, refined=False)
 
 
 @dataclass(frozen=True)
@@ -90,19 +94,14 @@ class Look:
     @cached_property
     def confidences(self) -> np.ndarray:
         """(T,): that each frame shows a polyp."""
-        patches = np.sort(self._activations.reshape(len(self._frames), -1))
-        best = (
-            patches
-            if self._recipe.is_video_network
-            else patches[:, -self._recipe.model.top_patches :]
-        )
-        return maps.sigmoid(best.mean(axis=1).astype(float))
+        pool = np.mean if self._recipe.is_video_network else np.max
+        return sigmoid(pool(self._activations.astype(float), axis=(1, 2)))
 
     @property
     def probability(self) -> float:
         """That the clip does."""
         if self._recipe.is_video_network:
-            return float(maps.sigmoid(self._activations.mean()))
+            return float(sigmoid(self._activations.mean()))
         return float(self.confidences.max())
 
     def maps(self, *, five_views: bool = False) -> np.ndarray:

@@ -27,7 +27,7 @@ class Model(Section):
     weights: str = "pretrained"
     """`pretrained` (DINOv2 or Kinetics-400), `random`, a file, or an s3:// or https:// address."""
     top_patches: int = Field(default=8, ge=1)
-    """For `dinov2`: a frame's score is the mean of its best patches."""
+    """For `dinov2`: in training, a frame's score is the mean of its best patches."""
     frozen_fraction: Fraction = 0.1
     """For video networks: the part of the schedule in which only the last layer learns."""
 
@@ -36,7 +36,7 @@ class Maps(Section):
     five_views: bool = False
     mask_level: Fraction = 0.5
     """A mask is what rises this far from a map's background towards its peak."""
-    max_false_alert_rate: Fraction | None = 0.04
+    max_false_alert_rate: Fraction | None = 0.08
     """Of polyp-free validation frames, that get a mask. None gives every frame one."""
 
 

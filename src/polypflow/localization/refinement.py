@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from polypflow.evaluation.classification import sigmoid
 from polypflow.localization.maps import (
     box_of,
     candidate_points,
     enlarged,
+    largest_part,
     peak_of,
     seed_frame,
-    sigmoid,
 )
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 TRACK_MARGIN = 1.2
 MIN_CONFIDENCE = 0.755
-_MIN_AGREEMENT = 0.5
+_MIN_AGREEMENT = 0.4
 
 
 def masks_by_tracks(
@@ -61,4 +62,6 @@ def sharpened(segmenter: "Segmenter", frame: "Encoded", rough: np.ndarray) -> np
     size = len(rough)
     proposals = enlarged(segmenter.from_box(frame, box_of(rough) / size), size) > 0
     agreement = (proposals & rough).sum(axis=(1, 2)) / (proposals | rough).sum(axis=(1, 2))
-    return proposals[agreement.argmax()] if agreement.max() >= _MIN_AGREEMENT else rough
+    return (
+        largest_part(proposals[agreement.argmax()]) if agreement.max() >= _MIN_AGREEMENT else rough
+    )

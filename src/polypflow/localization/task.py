@@ -19,6 +19,8 @@ from polypflow.training.job import Batch, Draw, Forward, Job
 
 _FRAMES_FOR_STATISTICS = 200
 _TOP_FRAME_SHARE = 0.03
+_MIN_BAGS_AN_EPOCH = 800  # A few long videos need as many steps as many stills do.
+_MAX_BAG_FRAMES_A_BATCH = 400
 
 
 def Task(recipe: Recipe, prepared: Path, weights: Path | None) -> Job:  # noqa: N802
@@ -59,14 +61,17 @@ class BagJob(_Frames):
             [b for b, label in zip(training, labels, strict=True) if not label]
         )
         rows = np.concatenate(training)
-        some = self._read(rows[:: 1 + len(rows) // _FRAMES_FOR_STATISTICS]).flatten(0, 2)
+        some = self._read(rows[:: 1 + len(rows) // _FRAMES_FOR_STATISTICS]).flatten(0, 2).float()
         self.model.feature_mean, self.model.feature_spread = some.mean(0), some.std(0) + 1e-4
 
     def __len__(self) -> int:
-        return len(self._positives)
+        return max(len(self._positives), _MIN_BAGS_AN_EPOCH)
 
     def __getitem__(self, draw: Draw) -> Batch:
-        positives = [self._positives[index] for index in draw.indices]
+        drawn = [self._positives[index % len(self._positives)] for index in draw.indices]
+        positives = drawn[
+            : max(1, (np.cumsum([*map(len, drawn)]) <= _MAX_BAG_FRAMES_A_BATCH).sum())
+        ]
         rows = np.concatenate(positives)
         negatives = draw.random(self.recipe.training.seed).choice(self._negatives, len(rows))
         sizes = torch.tensor([len(bag) for bag in positives])
@@ -88,7 +93,7 @@ class BagJob(_Frames):
         return maps.flatten(1).topk(self.recipe.model.top_patches).values.mean(dim=1)
 
     def _read(self, rows: np.ndarray) -> Tensor:
-        return torch.from_numpy(self._features[rows]).float()
+        return torch.from_numpy(self._features[rows])
 
 
 def _bag_score(frame_scores: Tensor) -> Tensor:

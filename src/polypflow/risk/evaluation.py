@@ -22,10 +22,10 @@ def evaluate(
     predictor = Predictor(bundle, many=True)
     if predictor.judges_whole_views:
         samples = [*map(as_whole_view, samples)]
-    elif all(map(shows_whole_view, samples)):
+    elif unboxed := sum(map(shows_whole_view, samples)):
         raise InputError(
-            f"{bundle.name} judges boxes, and this data has none. Add boxes or masks, or train "
-            "with --set captures.find_with=detection."
+            f"{bundle.name} judges boxes, and {unboxed:,} captures have none. Add boxes or masks, "
+            "or train with --set captures.find_with=detection."
         )
     captures, judge = captures_of(samples), predictor.judge
     calls = judge.calls(predictor.measure(captures, cache, "Testing"))

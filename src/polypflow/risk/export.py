@@ -1,32 +1,23 @@
 """From trained weights to a bundle with its calibration and thresholds."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
-from polypflow.data.manifest import Sample
 from polypflow.risk.fitting import fit_judge
 from polypflow.risk.judge import JUDGE_FILE
 from polypflow.risk.recipe import Recipe
 from polypflow.risk.selection import shows_whole_view
 from polypflow.risk.task import Task
 from polypflow.runtime.devices import best_device, mixed_precision, place
-from polypflow.runtime.export import blank_picture, export_network
+from polypflow.runtime.export import Trained, blank_picture, export_network
 from polypflow.store.bundles import Description
 
 
-def export(
-    recipe: Recipe,
-    weights: Path,
-    samples: Sequence[Sample],
-    prepared: Path,
-    folder: Path,
-    cache: Path,
-) -> Description:
-    task = Task(recipe, prepared, None, pretrain=False)
+def export(recipe: Recipe, trained: Trained, folder: Path) -> Description:
+    task = Task(recipe, trained.prepared, None, pretrain=False)
     context = torch.from_numpy(task.vocabulary.encode(1, {})[None])
-    export_network(task.model, weights, folder, blank_picture(recipe.image_size), context)
+    export_network(task.model, trained.weights, folder, blank_picture(recipe.image_size), context)
     device = best_device()
     judge = fit_judge(
         task, mixed_precision(place(task.model, device), device, recipe.training.precision)
@@ -36,7 +27,7 @@ def export(
         task="risk",
         recipe=recipe.model_dump(mode="json"),
         preprocessing={
-            "crop": "field of view" if all(map(shows_whole_view, samples)) else "lesion",
+            "crop": "field of view" if all(map(shows_whole_view, trained.samples)) else "lesion",
             "image_size": recipe.image_size,
             "vocabulary": task.vocabulary.model_dump(),
         },

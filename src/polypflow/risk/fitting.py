@@ -52,6 +52,7 @@ def fit_judge(task: Task, forward: Forward) -> Judge:
     recipe, data = task.recipe, task.data
     rows, parts = [task.validation], [task.measure(forward, task.validation)]
     if count := recipe.decision.inner_folds:
+        recipe = with_values(recipe, {"training.minutes": None})  # The time given is spent.
         for rest, own in grouped_folds(data, task.training, count, recipe.splits.seed):
             sibling, its_forward = train_on(
                 recipe, data.folder, np.append(rest, task.validation), own

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import BaseModel
 
-from polypflow.evaluation.classification import youden_cutoff
+from polypflow.evaluation.classification import sigmoid, youden_cutoff
 from polypflow.risk.captures import Capture
 from polypflow.risk.recipe import Decision
 from polypflow.risk.rules import Verdict, rows_by_key
@@ -72,7 +72,7 @@ class Judge(BaseModel):
         return calls
 
     def _probabilities(self, measures: Measures) -> np.ndarray:
-        return 0.5 + 0.5 * np.tanh((self.slope * measures.logits + self.intercept) / 2)
+        return sigmoid(self.slope * measures.logits + self.intercept)
 
     def _likeness(self, measures: Measures) -> np.ndarray:
         if not self.landmarks:

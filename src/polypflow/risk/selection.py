@@ -15,6 +15,8 @@ from polypflow.workspace import Workspace
 
 labelled = with_histology
 
+_WHOLE_VIEW = "whole view"
+
 
 def select(samples: Sequence[Sample], recipe: Recipe, workspace: Workspace) -> list[Sample]:
     chosen = for_testing(samples, recipe, workspace)
@@ -61,14 +63,17 @@ def models_used(recipe: Recipe) -> list[str]:
 
 
 def shows_whole_view(sample: Sample) -> bool:
-    return sample.lesions[0].box_xyxy == sample.view_xyxy
+    return sample.lesions[0].category == _WHOLE_VIEW
 
 
 def as_whole_view(sample: Sample) -> Sample:
     """The picture as one capture, which is premalignant if any lesion in it is."""
     worst = max(sample.lesions, key=lambda lesion: lesion.diagnosis == "premalignant", default=None)
     lesion = worst or Lesion(sample.view_xyxy, diagnosis=sample.diagnosis)
-    return replace(sample, lesions=(replace(lesion, box_xyxy=sample.view_xyxy, outline_xy=()),))
+    return replace(
+        sample,
+        lesions=(replace(lesion, box_xyxy=sample.view_xyxy, outline_xy=(), category=_WHOLE_VIEW),),
+    )
 
 
 def _frames(sample: Sample, recipe: Recipe) -> Iterator[Sample]:

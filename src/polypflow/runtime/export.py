@@ -1,6 +1,8 @@
 """Write a trained network into a bundle's folder, as weights and as an OpenVINO graph."""
 
 import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import openvino
@@ -10,9 +12,20 @@ from openvino.frontend.pytorch.ts_decoder import TorchScriptPythonDecoder
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from polypflow.data.manifest import Sample
 from polypflow.store.bundles import GRAPH_FILE, WEIGHTS_FILE
 
 _TYPES = {torch.uint8: openvino.Type.u8, torch.float32: openvino.Type.f32}
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What a task's `export` has to work with."""
+
+    weights: Path
+    samples: Sequence[Sample]
+    prepared: Path
+    cache: Path
 
 
 def export_network(

@@ -51,16 +51,13 @@ def export(run: Run, selected: str, prepared: str, trained: str) -> str:
     learned = learned_version(samples)
 
     def build(folder: Path) -> None:
+        from polypflow.runtime.export import Trained
+
         progress.say("Exporting the model.")
-        exporter = part_of(run.request.task, "export")
-        description = exporter.export(
-            run.recipe,
-            source / WEIGHTS_FILE,
-            samples,
-            run.workspace.steps / prepared,
-            folder,
-            run.workspace.cache,
+        given = Trained(
+            source / WEIGHTS_FILE, samples, run.workspace.steps / prepared, run.workspace.cache
         )
+        description = part_of(run.request.task, "export").export(run.recipe, given, folder)
         shutil.copyfile(source / HISTORY_FILE, folder / HISTORY_FILE)
         record_seen(samples, run.workspace, folder)
         if run.request.phantom:

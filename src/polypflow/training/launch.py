@@ -12,7 +12,7 @@ import ray
 import torch
 from ray import train as ray_train
 from ray.train.torch import get_device
-from ray.train.v2.api.config import RunConfig
+from ray.train.v2.api.config import CheckpointConfig, RunConfig
 from safetensors.torch import save_file
 
 from polypflow import progress
@@ -50,7 +50,7 @@ def train(
         run_config=RunConfig(
             name=checkpoints.name,
             storage_path=str(checkpoints.parent),
-            checkpoint_config=ray_train.CheckpointConfig(num_to_keep=2),
+            checkpoint_config=CheckpointConfig(num_to_keep=2),
             worker_runtime_env={"env_vars": worker_environment(plan)},
         ),
     )

@@ -117,6 +117,7 @@ def _with_outline(lesion: Lesion, from_mask: Sequence[Lesion]) -> Lesion:
 
 
 def _iou(a: Box, b: Box) -> float:
+    # For one pair, plain arithmetic spares the arrays that `box_iou` builds.
     width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
     if min(width, height) <= 0:
         return 0

@@ -98,10 +98,10 @@ def write_procedures(
         for number in range(patients):
             name, has_polyp = f"patient{800 + number}", number % 2
             video = root / "videos" / ("polyp" if has_polyp else "normal") / f"{name}.mp4"
-            lengths = [
+            polyp, tool = [
                 has_polyp * round(frames * share) for share in (polyp_share, instrument_share)
             ]
-            boxes = _write_procedure(video, frames, *lengths, random)
+            boxes = _write_procedure(video, frames, polyp, tool, random)
             if has_polyp:
                 document = {"width": WIDTH, "height": HEIGHT, "frames": boxes}
                 (root / f"boxes/{name}.json").write_text(json.dumps(document))
