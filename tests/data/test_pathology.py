@@ -23,7 +23,7 @@ PATHOLOGY = """Pathology export
 
 Hospital no;Visit;Jar;Result
 007;E1;1;Tubular adenoma, LGD
-007;E1;2;hyperplastic polyp
+007;E1;2.0;hyperplastic polyp
 007;e2;1;SSL
 008;E3;1;Adenocarcinoma
 008;E3;2;Hyperplastic

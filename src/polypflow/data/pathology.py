@@ -1,5 +1,6 @@
 """Give each lesion its histology, from its own label or from a table with a row per specimen."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -66,14 +67,14 @@ class _Specimens:
         self._rows, self._matched_lines = rows, set[int]()
         self._by_patient = defaultdict(list)
         for row in rows:
-            self._by_patient[row["patient"].casefold()].append(row)
+            self._by_patient[_id(row["patient"])].append(row)
 
     def of(self, sample: Sample, lesion_id: str | None) -> list[Row]:
         """The rows that may be this lesion's. An id that either side lacks rules none out."""
-        rows = self._by_patient.get(sample.patient.casefold(), []) if sample.patient else []
+        rows = self._by_patient.get(_id(sample.patient), []) if sample.patient else []
         for column, ours in (("procedure", sample.procedure), ("lesion", lesion_id)):
             if ours:
-                named = [row for row in rows if row[column].casefold() == ours.casefold()]
+                named = [row for row in rows if _id(row[column]) == _id(ours)]
                 rows = named or [row for row in rows if not row[column]]
         self._matched_lines.update(row.line for row in rows)
         return rows
@@ -86,6 +87,11 @@ class _Specimens:
             for row in self._rows
             if row.line not in self._matched_lines
         ]
+
+
+def _id(text: str) -> str:
+    """A column of numbers that has gaps is often saved with `1` as `1.0`."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text.casefold())
 
 
 def _texts(sample: Sample, lesion: Lesion | None, specimens: _Specimens) -> list[str]:

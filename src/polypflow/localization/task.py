@@ -1,5 +1,6 @@
 """Localization as the training loop sees it: bags of frozen features, or WSPolypNet's clips."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from polypflow.training.job import Batch, Draw, Forward, Job
 
 _FRAMES_FOR_STATISTICS = 200
 _TOP_FRAME_SHARE = 0.03
+_NARROWED_BY = 0.7
 _MIN_BAGS_AN_EPOCH = 800  # A few long videos need as many steps as many stills do.
 _MAX_BAG_FRAMES_A_BATCH = 400
 
@@ -46,7 +48,8 @@ class _Frames:
 class BagJob(_Frames):
     """Each bag with a polyp is set against as many polyp-free frames.
 
-    Only a bag's best patches, in its best frames, must look like a polyp.
+    Only a bag's best patches, in its best frames, must look like a polyp. At first all its frames
+    count: an untrained head's best ones are chance, and it would learn those by heart.
     """
 
     def __init__(self, recipe: Recipe, prepared: Path, weights: Path | None) -> None:
@@ -75,12 +78,13 @@ class BagJob(_Frames):
         rows = np.concatenate(positives)
         negatives = draw.random(self.recipe.training.seed).choice(self._negatives, len(rows))
         sizes = torch.tensor([len(bag) for bag in positives])
-        return {"features": self._read(np.append(rows, negatives)), "sizes": sizes}
+        share = torch.tensor(_TOP_FRAME_SHARE ** min(1, draw.progress / _NARROWED_BY))
+        return {"features": self._read(np.append(rows, negatives)), "sizes": sizes, "share": share}
 
     def loss(self, forward: Forward, batch: Batch) -> Tensor:
         maps = forward(batch["features"])
         bags = self._frame_scores(maps).split(2 * batch["sizes"].tolist())
-        scores = torch.stack([_bag_score(bag) for bag in bags])
+        scores = torch.stack([_bag_score(bag, batch["share"].item()) for bag in bags])
         positives, negatives = scores.chunk(2)
         return F.softplus(-positives).mean() + F.softplus(negatives).mean()
 
@@ -96,8 +100,8 @@ class BagJob(_Frames):
         return torch.from_numpy(self._features[rows])
 
 
-def _bag_score(frame_scores: Tensor) -> Tensor:
-    return frame_scores.topk(1 + int(_TOP_FRAME_SHARE * len(frame_scores))).values.mean()
+def _bag_score(frame_scores: Tensor, share: float = _TOP_FRAME_SHARE) -> Tensor:
+    return frame_scores.topk(math.ceil(share * len(frame_scores))).values.mean()
 
 
 class ClipJob(_Frames):
