@@ -60,7 +60,10 @@ def _application(bundles: Sequence[Bundle]) -> Any:
 
     @serve.deployment(
         max_ongoing_requests=2 * cpu_count(),
-        ray_actor_options={"num_gpus": min(1, ray.cluster_resources().get("GPU", 0))},
+        ray_actor_options={
+            "num_cpus": cpu_count(),
+            "num_gpus": min(1, ray.cluster_resources().get("GPU", 0)),
+        },
     )
     @serve.ingress(build_app)
     class Api:

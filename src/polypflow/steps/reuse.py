@@ -1,5 +1,6 @@
 """A step is reused when its inputs, the recipe keys that it reads and the code are unchanged."""
 
+import shutil
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
@@ -41,6 +42,8 @@ def build_once(run: Run, folder: Path, build: Callable[[Path], None]) -> str:
             progress.say(f"Reused the {step} step: nothing that it reads has changed.")
             run.write("reused", run.read("reused") | {step: folder.name})
         else:
+            for killed_draft in folder.parent.glob(f".*.{folder.name}"):
+                shutil.rmtree(killed_draft)
             with atomic(folder) as draft:
                 draft.mkdir()
                 build(draft)
