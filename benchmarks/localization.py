@@ -81,7 +81,9 @@ def instrument(folder: Path) -> None:
         NO_SAM,
         "--set=image_size=140",
     )
-    write_procedures(folder / "unseen", patients=16, seed=3, frames=10, polyp_share=0.5)
+    # Of these videos' 120 polyp-free frames, 40 show the tool.
+    halves = {"frames": 10, "polyp_share": 0.5, "instrument_share": 0.5}
+    write_procedures(folder / "unseen", patients=16, seed=3, **halves)
     evaluate(
         "localization", folder / "instrument", folder / "unseen/videos", folder / "unseen/boxes"
     )

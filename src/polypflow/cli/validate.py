@@ -80,10 +80,10 @@ def validate(
     }
     if errors:
         closing = "Next: correct the errors, then run `polypflow validate` again."
-    elif snapshot.counts["boxes"] or pathology or label_map:
-        closing = f"Next: {options.command_line(root, *_train_command(request))}"
     else:
-        closing = "Next: `polypflow train detection` needs boxes or masks; add data that has them."
+        task = "detection" if snapshot.counts["boxes"] else "localization"
+        words = ["train", "risk" if pathology or label_map else task, *_data_options(request)]
+        closing = f"Next: {options.command_line(root, *words)}"
     show(as_json, document, [*_summary(snapshot, split_sizes), f"Report: {report}", closing])
     if errors:
         raise typer.Exit(InputError.exit_code)
@@ -105,10 +105,9 @@ def _summary(snapshot: "Snapshot", split_sizes: Counter[str]) -> Iterator[str]:
         yield f"{first.action.capitalize()}: {first.code} ({len(findings):,})\n  {describe(first)}"
 
 
-def _train_command(request: "DataRequest") -> Iterator[str]:
+def _data_options(request: "DataRequest") -> Iterator[str]:
     from polypflow.data.sources.downloads import without_secrets
 
-    yield from ("train", "risk" if request.pathology or request.label_map else "detection")
     repeated = {
         "--data": request.data,
         "--negatives": request.negatives,
