@@ -5,6 +5,7 @@ from polypflow.data.manifest import Lesion, Sample
 from polypflow.localization import maps, refinement
 from polypflow.localization.canvas import placed
 from polypflow.localization.clips import bags_of, clips_of, sample_clips
+from polypflow.localization.evaluation import tool_notes
 from polypflow.localization.metrics import Mark, frame_metrics
 from polypflow.localization.predictor import Located
 from polypflow.localization.recipe import Clips
@@ -152,3 +153,13 @@ def test_corloc_and_dice_worked_by_hand():
     assert figures["dice"] == pytest.approx((1 + 24 / 32 + 20 / 30 + 0) / 4)
     assert figures["frame_false_positive_rate"] == 1
     assert "corloc50_small" not in figures
+
+
+def test_masks_that_only_positive_videos_draw_are_called_out():
+    frames = [
+        frame(group="a"),
+        frame(group="a", presence="none"),
+        frame(group="b", presence="none"),
+    ]
+    assert "learned a tool" in tool_notes(frames, [True, True, False])[0]
+    assert tool_notes(frames, [True, True, True]) == tool_notes(frames[:2], [True, True]) == []

@@ -8,6 +8,7 @@ import numpy as np
 
 from polypflow.data.field_of_view import from_view
 from polypflow.data.manifest import Sample
+from polypflow.evaluation.intervals import ratio
 from polypflow.evaluation.outcome import Outcome, independence_notes
 from polypflow.localization.gallery import Gallery
 from polypflow.localization.maps import peak_of
@@ -24,6 +25,7 @@ from polypflow.reports import plots
 from polypflow.reports.pages import write_page
 from polypflow.store.bundles import Bundle, Estimate
 
+_SUSPICIOUS_GAP = 0.25
 _CENTRE_BOX = np.pad(np.ones((50, 50), bool), 25)
 
 
@@ -57,6 +59,7 @@ def evaluate(
         "clips": len(clips),
     }
     all_notes = [*notes, *independence_notes(samples), *_pointing_notes(metrics)]
+    all_notes += tool_notes(samples, [mark.box_xyxy is not None for mark in marks[own]])
     outcome = Outcome(metrics=metrics, counts=counts, notes=all_notes)
     write_page(
         "localization.html",
@@ -101,5 +104,21 @@ def _pointing_notes(metrics: dict[str, Estimate]) -> list[str]:
         return [
             "It mostly points at something other than the polyp, perhaps a tool or dye that only "
             "positive videos show. See the report's pictures."
+        ]
+    return []
+
+
+def tool_notes(frames: Sequence[Sample], has_mask: Sequence[bool]) -> list[str]:
+    """Polyp-free frames should look the same to it, whether or not their video has a polyp."""
+    positive = {frame.group for frame in frames if frame.presence == "polyp"}
+    marked: dict[bool, list[bool]] = {True: [], False: []}
+    for frame, is_marked in zip(frames, has_mask, strict=True):
+        if frame.presence == "none":
+            marked[frame.group in positive].append(is_marked)
+    within, elsewhere = (ratio(sum(flags), len(flags)) for flags in marked.values())
+    if within - elsewhere >= _SUSPICIOUS_GAP:
+        return [
+            f"It marks {within:.0%} of the polyp-free frames in videos with a polyp, but "
+            f"{elsewhere:.0%} in others. It has likely learned a tool or dye too: see the pictures."
         ]
     return []
