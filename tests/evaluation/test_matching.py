@@ -105,6 +105,7 @@ def test_frames_of_one_patient_do_not_narrow_an_interval():
 
     assert width(np.arange(500)) == pytest.approx(2 * 1.96 * 0.5 / 500**0.5, rel=0.15)
     assert width(np.arange(500) // 50) == pytest.approx(0.6, abs=0.05)
+    assert width(np.zeros(500)) == 1
 
 
 def test_no_event_in_twenty_is_not_certainty():

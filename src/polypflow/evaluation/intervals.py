@@ -24,6 +24,8 @@ def bootstrap(
     for name, value in measure(np.ones(len(groups))).items():
         if not np.isnan(value):
             low, high = np.nanpercentile([draw[name] for draw in draws], [2.5, 97.5])
+            if len(names) == 1:  # One patient says nothing of the next.
+                low, high = 0, 1
             estimates[name] = Estimate(value=value, low=min(low, value), high=max(high, value))
     return estimates
 

@@ -21,6 +21,7 @@ class Polyp:
     angle: float
     is_ridged: bool = False
     """The phantom's sign of an adenoma."""
+    tint: tuple[float, float, float] = (1, 1, 1)
 
     @classmethod
     def random(cls, random: np.random.Generator, *, is_ridged: bool = False) -> Self:
@@ -83,7 +84,9 @@ def _raise_polyp(tissue: np.ndarray, polyp: Polyp, random: np.random.Generator) 
     tissue *= (1 - 0.3 * np.exp(-(((distance - 1) / 0.18) ** 2)))[..., None]
     dome = 0.72 + 0.38 * np.sqrt((1 - distance**2).clip(0)) + 0.04 * _noise(60, random)
     dome += 0.12 * np.sin(14 * distance) if polyp.is_ridged else 0
-    tissue[inside] = dome[inside, None] * random.uniform((190, 85, 75), (230, 130, 115))
+    tissue[inside] = (
+        dome[inside, None] * polyp.tint * random.uniform((190, 85, 75), (230, 130, 115))
+    )
     return inside
 
 

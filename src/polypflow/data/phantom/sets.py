@@ -16,6 +16,7 @@ from polypflow.data.tables import write_table
 from polypflow.files import atomic
 
 _PATIENT = r"(patient\d+)"
+_TINT = (1, 0.5, 1.2)  # Plain enough for a localizer that has no pretrained features.
 _DIAGNOSES = {True: ["Tubular adenoma, LGD", "SSL"], False: ["Hyperplastic polyp"]}
 
 
@@ -121,7 +122,11 @@ def _write_procedure(
             since = index - first
             way = since / max(1, polyp_frames)
             centre_xy = (1 - way) * start.centre_xy + way * end.centre_xy
-            polyps = [replace(start, centre_xy=centre_xy)] if 0 <= since < polyp_frames else []
+            polyps = (
+                [replace(start, centre_xy=centre_xy, tint=_TINT)]
+                if 0 <= since < polyp_frames
+                else []
+            )
             with_instrument = polyp_frames <= since < polyp_frames + instrument_frames
             rgb, mask = draw_frame(
                 polyps, random, scenes + index // 8, with_instrument=with_instrument
