@@ -43,7 +43,7 @@ class Plain:
         self.pixels = Normalise()(torch.from_numpy(frames)).contiguous()
 
     def propagate(self, _: object, count: int, seed: int, points_xy: np.ndarray) -> np.ndarray:
-        return np.stack([self._track(self.pixels, seed, point) for point in points_xy])
+        return np.stack([self._track(self.pixels[:count], seed, point) for point in points_xy])
 
     def from_point(self, index: int, point_xy: np.ndarray) -> np.ndarray:
         return self._track(self.pixels[index : index + 1], 0, point_xy)[0]
@@ -88,8 +88,10 @@ def compare_speed(count: int) -> None:
         "polypflow": (segmenter, cache(lambda index: segmenter.encode(frames[index]))),
         "sam2": (plain, int),
     }
+    warm_up = {"polypflow": lambda index: segmenter.encode(frames[index]), "sam2": int}
     masks, seconds = {}, {}
     for name, (model, frame_at) in sides.items():
+        model.propagate(warm_up[name], 3, 0, np.full((1, 2), 0.5))
         started = time.perf_counter()
         masks[name] = refinement.masks_by_tracks(model, frame_at, heat)
         seconds[name] = time.perf_counter() - started
@@ -112,7 +114,7 @@ def compare_memory(bundle: Path, lengths: list[int]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=int, default=12, help="0 skips the speed comparison")
+    parser.add_argument("--frames", type=int, default=16, help="0 skips the speed comparison")
     parser.add_argument("--bundle", type=Path, help="a localizer, for the memory figures")
     parser.add_argument("--lengths", type=int, nargs="+", default=[300, 3000])
     options = parser.parse_args()

@@ -23,16 +23,13 @@ class Measures:
     """Of N captures."""
 
     logits: np.ndarray
-    directions: np.ndarray
-    """(N, F): the features, at unit length."""
+    features: np.ndarray
     brightness: np.ndarray
     sharpness: np.ndarray
 
     @classmethod
     def of(cls, outputs: np.ndarray, qualities: np.ndarray) -> Self:
-        features = outputs[:, 1:]
-        lengths = np.linalg.norm(features, axis=1, keepdims=True)
-        return cls(outputs[:, 0].astype(float), features / (lengths + 1e-9), *qualities.T)
+        return cls(outputs[:, 0].astype(float), outputs[:, 1:], *qualities.T)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -54,7 +51,7 @@ class Judge(BaseModel):
     cutoff: float = _PAPER_CUTOFF
     min_brightness: float = 0
     min_sharpness: float = 0
-    min_likeness: float = -1
+    max_distance: float = 0
     landmarks: list[list[float]] = []
     """The centres of clusters of training features."""
 
@@ -74,16 +71,19 @@ class Judge(BaseModel):
     def _probabilities(self, measures: Measures) -> np.ndarray:
         return sigmoid(self.slope * measures.logits + self.intercept)
 
-    def _likeness(self, measures: Measures) -> np.ndarray:
+    def _distances(self, measures: Measures) -> np.ndarray:
+        """To the nearest landmark."""
         if not self.landmarks:
-            return np.ones(len(measures.logits))
-        return (measures.directions @ np.transpose(self.landmarks)).max(axis=1)
+            return np.zeros(len(measures.logits))
+        return np.min(
+            [np.linalg.norm(measures.features - one, axis=1) for one in self.landmarks], axis=0
+        )
 
     def _doubts(self, measures: Measures) -> list[str]:
         doubts = {
             "too dark": measures.brightness < self.min_brightness,
             "too blurred": measures.sharpness < self.min_sharpness,
-            "unlike the training data": self._likeness(measures) < self.min_likeness,
+            "unlike the training data": self._distances(measures) > self.max_distance,
         }
         return np.select(list(doubts.values()), list(doubts), "").tolist()
 
@@ -126,10 +126,9 @@ class Judge(BaseModel):
         from sklearn.cluster import KMeans
 
         count = max(1, min(_LANDMARKS, len(training.logits) // 10))
-        centres = KMeans(count, random_state=0).fit(training.directions).cluster_centers_
-        centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-9
+        centres = KMeans(count, random_state=0).fit(training.features).cluster_centers_
         self.landmarks = centres.astype(float).round(5).tolist()
-        self.min_likeness = float(np.quantile(self._likeness(validation), share))
+        self.max_distance = float(np.quantile(self._distances(validation), 1 - share))
         self.min_brightness = float(np.quantile(training.brightness, share))
         self.min_sharpness = float(np.quantile(training.sharpness, share))
 
