@@ -15,6 +15,7 @@ from polypflow.risk.rules import Verdict, rows_by_key
 JUDGE_FILE = "judge.json"
 
 _LANDMARKS = 16
+_DISTANCE_MARGIN = 1.1  # Other kinds of picture lie well beyond the oddest lesions.
 _PAPER_CUTOFF = 0.1
 
 
@@ -128,7 +129,8 @@ class Judge(BaseModel):
         count = max(1, min(_LANDMARKS, len(training.logits) // 10))
         centres = KMeans(count, random_state=0).fit(training.features).cluster_centers_
         self.landmarks = centres.astype(float).round(5).tolist()
-        self.max_distance = float(np.quantile(self._distances(validation), 1 - share))
+        farthest = np.quantile(self._distances(validation), 1 - share)
+        self.max_distance = float(_DISTANCE_MARGIN * farthest)
         self.min_brightness = float(np.quantile(training.brightness, share))
         self.min_sharpness = float(np.quantile(training.sharpness, share))
 

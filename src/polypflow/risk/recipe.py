@@ -66,7 +66,7 @@ class Decision(Section):
     close_call_share: float = Field(default=0.08, ge=0, lt=1)
     """This share of validation captures, those just past the threshold, are uncertain."""
     unfamiliar_share: float = Field(default=0.015, ge=0, lt=1)
-    """About this share of ordinary captures are too dark, blurred or strange to judge."""
+    """At most about this share of ordinary captures are too dark, blurred or strange to judge."""
     scope: Literal["lesion", "patient"] = "lesion"
     cutoff: Fraction | Literal["youden"] = 0.1
     """A lesion or patient is premalignant when more than this share of its captures are."""
