@@ -7,16 +7,16 @@ from polypflow.data.duplicates import (
     are_alike,
     find_duplicates,
     find_matches,
-    fingerprint,
     picture_fingerprint,
 )
-from polypflow.data.field_of_view import find_view, picture_view
-from polypflow.data.media.images import decode_image, read_image
+from polypflow.data.field_of_view import picture_view
+from polypflow.data.media.images import Picture, decode_image, read_image
 from support.scenes import jpeg, screen, tissue
 
 
 def of_pixels(rgb):
-    return fingerprint(rgb, find_view(rgb))
+    picture = Picture.whole(rgb)
+    return picture_fingerprint(picture, picture_view(picture))
 
 
 def of_file(path):

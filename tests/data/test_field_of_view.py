@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from polypflow.data.field_of_view import (
     crop_view,
     find_video_view,
-    find_view,
     from_view,
     picture_view,
     to_view,
@@ -29,7 +28,7 @@ def test_borders_text_and_insets_are_dropped(light, border):
     rgb[190:, :200] = (40, 180, 140)
     rgb[:70, 100:182] = tissue(1, (82, 70))
     content = jpeg(rgb)
-    assert find_view(decode_image(content, "a").rgb) == FIELD
+    assert picture_view(decode_image(content, "a")) == FIELD
     assert picture_view(decode_image(content, "a", min_side=128)) == FIELD
 
 
@@ -41,14 +40,14 @@ def test_a_dark_lumen_at_the_edge_stays(rows, colour):
     lumen = np.zeros(field.shape[:2], np.uint8)
     cv2.circle(lumen, (0, 110), 110 if rows.stop else 200, 1, -1)
     field[rows][lumen[rows] == 1] = colour
-    assert find_view(screen(field)) == FIELD
+    assert picture_view(Picture.whole(screen(field))) == FIELD
 
 
 @pytest.mark.parametrize("lit", [0, 40])
 def test_the_whole_picture_when_unsure(lit):
     rgb = np.zeros((300, 520, 3), np.uint8)
     rgb[100:200, 200 : 200 + lit] = 200
-    assert find_view(rgb) == (0, 0, 520, 300)
+    assert picture_view(Picture.whole(rgb)) == (0, 0, 520, 300)
 
 
 def test_frames_outvote_darkness_and_a_flash():

@@ -8,6 +8,8 @@ from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, VLEndoscopicImageStorage, generate_uid
 
+from polypflow.data.media.video import open_video
+
 PATIENT = "Nordmann^Kari"
 
 
@@ -55,3 +57,13 @@ def make_dicom(pixels, photometric="RGB", bits=8, **tags):
 def save_dicom(dataset, path):
     dataset.save_as(path, enforce_file_format=True)
     return path
+
+
+def frames_at_times(path, times_s, min_side=None):
+    with open_video(path, min_side) as clip:
+        yield from map(clip.at_time, times_s)
+
+
+def frames_at_indices(path, indices, min_side=None):
+    with open_video(path, min_side) as clip:
+        yield from map(clip.at_index, indices)

@@ -27,13 +27,8 @@ _ORDERINGS = 96
 _NEIGHBOURS = 2
 
 
-def fingerprint(rgb: np.ndarray, view_xyxy: Box) -> bytes:
-    """Empty where the picture is dark or featureless. The view is in the pixels of `rgb`."""
-    return picture_fingerprint(Picture.whole(rgb), view_xyxy)
-
-
 def picture_fingerprint(picture: Picture, view_xyxy: Box) -> bytes:
-    """`fingerprint` for a view in the original's pixels."""
+    """Empty where the picture is dark or featureless. The view is in the original's pixels."""
     x1, y1, x2, y2 = view_xyxy
     dx, dy = _MARGIN * (x2 - x1), _MARGIN * (y2 - y1)
     middle = crop_view(picture, (x1 + dx, y1 + dy, x2 - dx, y2 - dy), 2 * _SIDE)

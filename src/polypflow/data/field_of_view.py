@@ -18,13 +18,8 @@ _MIN_SIDE_SHARE = 0.35
 _MIN_VOTE_SHARE = 0.25  # low, since the lumen may darken one side for most of a clip
 
 
-def find_view(rgb: np.ndarray) -> Box:
-    """The field of view of one (H, W, 3) still, in its pixels; the whole of it when unsure."""
-    return find_video_view([rgb])
-
-
 def picture_view(picture: Picture) -> Box:
-    """The field of view in the original's pixels, whatever scale it was decoded at."""
+    """A still's field of view in the original's pixels; the whole of it when unsure."""
     return find_video_view([picture])
 
 

@@ -33,15 +33,15 @@ class Classifier(nn.Module):
             self.register_buffer("feature_mean", torch.zeros(width))
             self.register_buffer("feature_spread", torch.ones(width))
 
-        self.autoencoder = config.autoencoder and MaskedAutoencoder(config.autoencoder.latent_size)
+        latent_size = config.autoencoder.latent_size if config.autoencoder else 0
+        self.autoencoder = MaskedAutoencoder(latent_size) if latent_size else None
         self.counts = [count for count in (len(vocabulary.user), len(vocabulary.item)) if count]
         # On flags, a linear layer is a table of embeddings, and no flag at all is the zero one.
         self.embeddings = nn.ModuleList(
             nn.Sequential(nn.Dropout(0.1), nn.Linear(count, config.embedding_size, bias=False))
             for count in self.counts
         )
-        width += 1 + len(self.counts) * config.embedding_size
-        width += config.autoencoder.latent_size if config.autoencoder else 0
+        width += 1 + latent_size + len(self.counts) * config.embedding_size
 
         self.hidden: nn.Module = nn.Identity()
         if config.network == "bionnica":

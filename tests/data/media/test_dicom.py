@@ -7,10 +7,19 @@ from pydicom.uid import MPEG2MPML, MPEG4HP41, JPEGBaseline8Bit, JPEGLSLossless, 
 
 from polypflow.data.media.images import read_image
 from polypflow.data.media.kinds import is_dicom, is_video
-from polypflow.data.media.video import frames_at_indices, frames_at_times, iter_frames, probe_video
+from polypflow.data.media.video import iter_frames, probe_video
 from polypflow.errors import InputError, LimitError
 from support.scenes import jpeg, tissue
-from support.videos import PATIENT, make_dicom, number_of, numbered, save_dicom, write_video
+from support.videos import (
+    PATIENT,
+    frames_at_indices,
+    frames_at_times,
+    make_dicom,
+    number_of,
+    numbered,
+    save_dicom,
+    write_video,
+)
 
 RGB = tissue(0, (96, 64))
 FRAMES = [numbered(number) for number in range(100)]

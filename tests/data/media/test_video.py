@@ -8,15 +8,13 @@ import pytest
 from polypflow.data.media import codecs
 from polypflow.data.media.containers import ContainerClip
 from polypflow.data.media.video import (
-    frames_at_indices,
-    frames_at_times,
     hash_video,
     iter_frames,
     probe_video,
     sample_frames,
 )
 from polypflow.errors import InputError, LimitError
-from support.videos import number_of, numbered, write_video
+from support.videos import frames_at_indices, frames_at_times, number_of, numbered, write_video
 
 COUNT = 250
 FRAMES = [numbered(number) for number in range(COUNT)]

@@ -1,7 +1,7 @@
 """Videos, streamed. Times count from the first frame, and indices are in the order shown."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from polypflow.data.media.clips import Clip, Frame, VideoInfo
@@ -11,8 +11,6 @@ from polypflow.errors import InputError
 __all__ = [
     "Frame",
     "VideoInfo",
-    "frames_at_indices",
-    "frames_at_times",
     "hash_video",
     "iter_frames",
     "open_video",
@@ -42,22 +40,6 @@ def sample_frames(path: Path, count: int, min_side: int | None = None) -> list[F
         times_s = [(part + 0.5) * spacing_s for part in range(count)]
         frames = (clip.at_time(time_s, within_s=spacing_s / 2) for time_s in times_s)
         return list({frame.time_s: frame for frame in frames}.values())
-
-
-def frames_at_times(
-    path: Path, times_s: Iterable[float], min_side: int | None = None
-) -> Iterator[Frame]:
-    """The frame that is on screen at each time. Rising times are quickest."""
-    with open_video(path, min_side) as clip:
-        yield from map(clip.at_time, times_s)
-
-
-def frames_at_indices(
-    path: Path, indices: Iterable[int], min_side: int | None = None
-) -> Iterator[Frame]:
-    """The frames that `iter_frames` gives these numbers. Rising numbers are quickest."""
-    with open_video(path, min_side) as clip:
-        yield from map(clip.at_index, indices)
 
 
 def hash_video(path: Path) -> str:
