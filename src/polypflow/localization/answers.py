@@ -47,6 +47,8 @@ def describe(document: dict[str, Any]) -> Iterator[str]:
         if best := max(marked, key=lambda frame: frame["confidence"], default=None):
             moment = f" at {best['time_s']:.2f} s" if len(result["frames"]) > 1 else ""
             line += f"; clearest{moment} in {[round(value) for value in best['box']]}"
+        else:
+            line += "; too faint for a mask"
         yield line + (f"; see {result['overlay']}" if result["overlay"] else "")
 
 
