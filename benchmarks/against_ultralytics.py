@@ -25,6 +25,7 @@ from polypflow.data.media.images import read_image
 from polypflow.detection.answers import answer
 from polypflow.detection.metrics import Results
 from polypflow.detection.predictor import Predictor
+from polypflow.evaluation.boxes import true_boxes
 from polypflow.evaluation.matching import Matches, Scored
 from polypflow.runtime.inputs import Query
 from polypflow.store.bundles import HISTORY_FILE, WEIGHTS_FILE, Bundle
@@ -87,13 +88,9 @@ def _write_yolo_sample(sample: Sample, folder: Path) -> None:
     for kind in ("images", "labels"):
         (folder / kind).mkdir(parents=True, exist_ok=True)
     image = Path(shutil.copyfile(sample.file, folder / "images" / Path(sample.file).name))
-    corners = _truth(sample).reshape(-1, 2, 2) / (sample.width, sample.height)
+    corners = true_boxes(sample).reshape(-1, 2, 2) / (sample.width, sample.height)
     rows = np.hstack([np.zeros((len(corners), 1)), corners.mean(axis=1), np.ptp(corners, axis=1)])
     np.savetxt(folder / "labels" / f"{image.stem}.txt", rows, fmt="%g")
-
-
-def _truth(sample: Sample) -> np.ndarray:
-    return np.array([lesion.box_xyxy for lesion in sample.lesions])
 
 
 def peer_accuracy(model: Any, samples: Sequence[Sample], *, cropped: bool) -> dict[str, float]:
@@ -105,7 +102,7 @@ def peer_accuracy(model: Any, samples: Sequence[Sample], *, cropped: bool) -> di
         found = model.predict(source, imgsz=SIZE, conf=0.001, max_det=100, verbose=False)[0].boxes
         boxes = from_view(found.xyxy.numpy(), view, SIZE) if cropped else found.xyxy.numpy()
         scored.append(
-            Scored(_truth(sample), boxes, found.conf.numpy(), sample.width * sample.height)
+            Scored(true_boxes(sample), boxes, found.conf.numpy(), sample.width * sample.height)
         )
     return Matches.of(scored).average_precision()
 

@@ -13,7 +13,7 @@ from common import DATA, KVASIR, NEGATIVE_FRAMES, NEGATIVES, print_metrics, run_
 from polypflow.data.manifest import read_manifest
 from polypflow.data.media.images import Picture, read_image
 from polypflow.detection.predictor import Predictor
-from polypflow.evaluation.boxes import box_overlap
+from polypflow.evaluation.boxes import box_overlap, true_boxes
 from polypflow.evaluation.matching import Matches, Scored
 from polypflow.store.bundles import open_bundle
 
@@ -60,7 +60,7 @@ def recall_under_overlays(workspace: Path, bundle_folder: Path) -> None:
         overlay = real_overlay(OVERLAYS[name][0]) if name in OVERLAYS else None
         for seed, sample in enumerate(samples * 3):
             rgb = read_image(Path(sample.file)).rgb
-            polyps = np.array([lesion.box_xyxy for lesion in sample.lesions])
+            polyps = true_boxes(sample)
             if overlay is not None:
                 rgb = pasted(rgb, overlay, OVERLAYS[name][1], polyps, seed)
             found = predictor.detect(Picture.whole(rgb), threshold)

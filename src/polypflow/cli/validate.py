@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -39,7 +38,6 @@ def validate(
     from polypflow.compute.resources import cpu_count
     from polypflow.data.pathology import with_histology
     from polypflow.data.snapshot import take_snapshot
-    from polypflow.data.splits.assignment import preview_splits
     from polypflow.files import hash_values
     from polypflow.reports.validation import write_validation_report
     from polypflow.workspace import Workspace
@@ -59,9 +57,8 @@ def validate(
             snapshot = with_histology(snapshot, request, workspace)
         split_sizes: Counter[str] = Counter()
         if any(sample.split for sample in snapshot.samples):
-            kept, findings = preview_splits(snapshot.samples, workspace)
+            snapshot, kept = snapshot.as_if_split(workspace)
             split_sizes.update(str(sample.split) for sample in kept)
-            snapshot = replace(snapshot, findings=snapshot.findings + findings)
         report = workspace.reports / f"validation-{hash_values(request.model_dump())[:8]}.html"
         write_validation_report(snapshot, report, workspace.cache)
 

@@ -54,10 +54,10 @@ class Snapshot:
             "groups": len({sample.group for sample in self.samples}),
         }
 
-    def with_split_findings(self, workspace: Workspace) -> "Snapshot":
-        """With the leaks that splitting will leave out. Stores nothing."""
-        _, findings = preview_splits(self.samples, workspace)
-        return replace(self, findings=self.findings + findings)
+    def as_if_split(self, workspace: Workspace) -> tuple["Snapshot", list[Sample]]:
+        """With the leaks that splitting will find, and the samples that stay. Stores nothing."""
+        kept, findings = preview_splits(self.samples, workspace)
+        return replace(self, findings=self.findings + findings), kept
 
     def raise_errors(self) -> None:
         raise_errors(self.findings)

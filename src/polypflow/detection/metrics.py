@@ -10,6 +10,7 @@ import numpy as np
 
 from polypflow.data.manifest import Sample
 from polypflow.detection.predictor import Predictor
+from polypflow.evaluation.boxes import true_boxes
 from polypflow.evaluation.intervals import at_least_wilson, bootstrap, ratio
 from polypflow.evaluation.matching import Matches, Scored
 from polypflow.store.bundles import Estimate
@@ -34,7 +35,7 @@ class Results:
     def of(cls, predictor: Predictor, samples: Sequence[Sample], cache: Path, label: str) -> Self:
         images = [
             Scored(
-                np.reshape([lesion.box_xyxy for lesion in sample.lesions], (-1, 4)),
+                true_boxes(sample),
                 found.boxes_xyxy,
                 found.scores,
                 sample.width * sample.height,

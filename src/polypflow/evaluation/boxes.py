@@ -2,6 +2,13 @@
 
 import numpy as np
 
+from polypflow.data.manifest import Sample
+
+
+def true_boxes(sample: Sample) -> np.ndarray:
+    """(G, 4), also where there are none."""
+    return np.reshape([lesion.box_xyxy for lesion in sample.lesions], (-1, 4))
+
 
 def box_area(boxes_xyxy: np.ndarray) -> np.ndarray:
     return (boxes_xyxy[..., 2] - boxes_xyxy[..., 0]) * (boxes_xyxy[..., 3] - boxes_xyxy[..., 1])

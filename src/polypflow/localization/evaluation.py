@@ -8,6 +8,7 @@ import numpy as np
 
 from polypflow.data.field_of_view import from_view
 from polypflow.data.manifest import Sample
+from polypflow.evaluation.boxes import true_boxes
 from polypflow.evaluation.intervals import ratio
 from polypflow.evaluation.outcome import Outcome, independence_notes
 from polypflow.localization.gallery import Gallery
@@ -17,7 +18,6 @@ from polypflow.localization.metrics import (
     frame_metrics,
     mean_metrics,
     presence_metrics,
-    true_boxes,
 )
 from polypflow.localization.predictor import MAP_ONLY, Located, Method, Predictor
 from polypflow.localization.scanning import scan

@@ -7,8 +7,9 @@ import numpy as np
 
 from polypflow.data.manifest import Sample
 from polypflow.data.media.images import Picture
+from polypflow.evaluation.boxes import true_boxes
 from polypflow.localization.maps import relative_heights
-from polypflow.localization.metrics import Mark, true_boxes
+from polypflow.localization.metrics import Mark
 from polypflow.reports.gallery import GREEN, PER_GALLERY, RED, annotated
 
 _RESPONDS = "What it responds to where there is a polyp. Is it the polyp, or a tool or dye?"

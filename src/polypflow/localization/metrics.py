@@ -9,7 +9,7 @@ import numpy as np
 
 from polypflow.data.field_of_view import to_view
 from polypflow.data.manifest import Sample
-from polypflow.evaluation.boxes import box_area, box_iou
+from polypflow.evaluation.boxes import box_area, box_iou, true_boxes
 from polypflow.evaluation.classification import confusion_figures, roc_auc
 from polypflow.evaluation.intervals import at_least_wilson, bootstrap, ratio
 from polypflow.localization.clips import Rows, bags_of
@@ -36,10 +36,6 @@ class Mark:
         iou = box_iou(box[None], true_boxes(frame)).max() if box is not None else 0
         has_masks = all(lesion.outline_xy for lesion in frame.lesions)
         return cls(box, iou, _dice(frame, found) if has_masks else np.nan)
-
-
-def true_boxes(frame: Sample) -> np.ndarray:
-    return np.reshape([lesion.box_xyxy for lesion in frame.lesions], (-1, 4))
 
 
 def frame_metrics(frames: Sequence[Sample], marks: Sequence[Mark]) -> dict[str, Estimate]:

@@ -37,8 +37,8 @@ def validate(run: Run) -> str:
         selection = part_of(run.request.task, "selection")
         snapshot = selection.labelled(snapshot, run.request.data, run.workspace)
     notes = [PHANTOM_NOTE] if run.request.phantom else []
-    report, previewed = run.folder / "validation.html", snapshot.with_split_findings(run.workspace)
-    write_validation_report(previewed, report, run.workspace.cache, notes)
+    previewed, _ = snapshot.as_if_split(run.workspace)
+    write_validation_report(previewed, run.folder / "validation.html", run.workspace.cache, notes)
     snapshot.raise_errors()
     kinds = Counter(finding.code for finding in snapshot.findings)
     found = ", ".join(f"{count} {code}" for code, count in kinds.items()) or "none"
