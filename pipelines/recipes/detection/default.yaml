@@ -15,14 +15,15 @@ negatives:
 augmentation:
   flips: true
   rotate_probability: 0.3
-  zoom_min: 0.7
+  zoom_min: 0.6
   zoom_max: 1.35
-  shift_fraction: 0.12
+  shift_fraction: 0.18
   colour_strength: 0.7
-  blur_probability: 0.15
+  blur_probability: 0.2
+  compression_probability: 0.15
   overlay_probability: 0.3
   transplant_probability: 0.25
-  mosaic_probability: 0.15
+  mosaic_probability: 0.25
   start_size_fraction: 0.5
 training:
   epochs: 80
@@ -31,4 +32,5 @@ training:
   learning_rate: 0.002
   weight_decay: 0.05
   warmup_fraction: 0.05
+  ema_decay: 0.998
   validations: 5

@@ -74,6 +74,8 @@ def _random_steps(config: Augmentation) -> list[A.BasicTransform | A.BaseCompose
     if config.blur_probability:
         smears = [A.GaussianBlur(sigma_limit=(0.5, 2), p=1), A.MotionBlur((3, 9), p=1)]
         steps.append(A.OneOf(smears, p=config.blur_probability))
+    if config.compression_probability:
+        steps.append(A.ImageCompression(quality_range=(25, 80), p=config.compression_probability))
     return steps
 
 

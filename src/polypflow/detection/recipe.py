@@ -47,6 +47,8 @@ class Augmentation(Section):
     shift_fraction: Fraction = 0
     colour_strength: Fraction = 0
     blur_probability: Fraction = 0
+    compression_probability: Fraction = 0
+    """The blocks and lost detail of recorded video."""
     overlay_probability: Fraction = 0
     """Made-up banners, insets and text, on frames with and without polyps alike."""
     transplant_probability: Fraction = 0

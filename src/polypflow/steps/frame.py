@@ -23,7 +23,7 @@ def step(work: Callable[Concatenate[Run, Inputs], str]) -> Callable[Concatenate[
     @functools.wraps(work)
     def framed(run_id: str, /, *inputs: Inputs.args, **named: Inputs.kwargs) -> str:
         run = Run(Workspace.at(os.environ[WORKSPACE_VARIABLE]), run_id)
-        if run.status == "running":
+        if run.is_running:
             threading.Thread(target=_end_with_the_command, args=[run], daemon=True).start()
         name, started = work.__name__.replace("_", " "), time.monotonic()
         try:
@@ -43,5 +43,6 @@ def step(work: Callable[Concatenate[Run, Inputs], str]) -> Callable[Concatenate[
 
 
 def _end_with_the_command(run: Run) -> None:
-    with run.lock.acquire(poll_interval=0.5):
-        os._exit(1)
+    while run.is_running:
+        time.sleep(0.5)
+    os._exit(1)

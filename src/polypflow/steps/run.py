@@ -1,5 +1,6 @@
 """A run's folder: what was asked for, and what its steps have to tell the command."""
 
+import fcntl
 import json
 import secrets
 import time
@@ -10,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from pydantic import BaseModel
 
 from polypflow import errors
@@ -89,14 +90,22 @@ class Run:
         )
 
     @property
+    def is_running(self) -> bool:
+        """Those who only look share the lock, so that none takes another for the command."""
+        with Path(self.lock.lock_file).open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    @property
     def status(self) -> Status:
-        try:
-            with self.lock.acquire(blocking=False):
-                if self.read("summary"):
-                    return "finished"
-                return "failed" if self.read("error") else "interrupted"
-        except Timeout:
+        if self.is_running:
             return "running"
+        if self.read("summary"):
+            return "finished"
+        return "failed" if self.read("error") else "interrupted"
 
     def read(self, record: str) -> dict[str, Any]:
         path = self.folder / f"{record}.json"

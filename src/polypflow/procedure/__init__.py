@@ -1,0 +1,1 @@
+"""A whole video: tracks, lesions and the summary."""
