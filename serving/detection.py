@@ -1,14 +1,14 @@
 """`POST /v1/detect`."""
 
-from fastapi import APIRouter, HTTPException, Request
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
-from polypflow.data.media.images import decode_image
-from polypflow.serving.models import Box, ModelAnswer, predictor_for
-from polypflow.serving.uploads import OPENAPI_BODY, NoFields, read_upload
+from polypflow.serving import work
+from polypflow.serving.models import Box, ModelAnswer
+from polypflow.serving.service import Served
+from polypflow.serving.uploads import Fields, only, read_upload
 
-router = APIRouter()
+router = APIRouter(tags=["models"])
 
 
 class Detection(BaseModel):
@@ -22,14 +22,13 @@ class DetectAnswer(ModelAnswer):
     detections: list[Detection]
 
 
-@router.post("/v1/detect", openapi_extra=OPENAPI_BODY)
-async def detect(request: Request) -> DetectAnswer:
+@router.post("/v1/detect", openapi_extra=Fields.openapi())
+async def detect(request: Request, service: Served) -> DetectAnswer:
     """The polyps in one image."""
-    predictor = predictor_for(request, "detection")
-    files, _ = await read_upload(request, NoFields)
-    if len(files) != 1:
-        raise HTTPException(422, "Send one image, as the body or as a form's file.")
-    answer = await run_in_threadpool(
-        lambda: predictor.answer(decode_image(files[0], "The upload", predictor.image_size))
-    )
-    return DetectAnswer.by(predictor, answer)
+    bundle = service.bundle("detection")
+    with service.admit("detection"):
+        files, _ = await read_upload(request, Fields, service.settings.limits)
+        answer, features = await service.run(bundle, work.detect, only(files, "image"))
+    service.metrics.note_features(bundle, features)
+    service.metrics.frames.labels("/v1/detect", "alert" if answer["detections"] else "quiet").inc()
+    return DetectAnswer.by(bundle, answer)

@@ -1,9 +1,10 @@
-"""What every model's route shares."""
+"""What every model's answer shares."""
 
 from typing import Annotated, Any, Self
 
-from fastapi import HTTPException, Request
 from pydantic import BaseModel, Field
+
+from polypflow.store.bundles import Bundle
 
 Box = Annotated[
     tuple[float, float, float, float], Field(description="x1, y1, x2, y2 in the input's pixels")
@@ -15,11 +16,5 @@ class ModelAnswer(BaseModel):
     notes: list[str]
 
     @classmethod
-    def by(cls, predictor: Any, answer: dict[str, Any]) -> Self:
-        return cls(model=predictor.bundle.name, notes=predictor.bundle.description.notes, **answer)
-
-
-def predictor_for(request: Request, task: str) -> Any:
-    if task not in request.app.state.predictors:
-        raise HTTPException(404, f"No {task} model is served. Train one, then restart the server.")
-    return request.app.state.predictors[task]
+    def by(cls, bundle: Bundle, answer: dict[str, Any]) -> Self:
+        return cls(model=bundle.name, notes=bundle.description.notes, **answer)

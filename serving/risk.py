@@ -1,29 +1,23 @@
 """`POST /v1/risk`."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from fastapi import APIRouter, HTTPException, Request
-from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, Json
+from pydantic import BaseModel, Field, FiniteFloat, Json
 
-from polypflow.data.media.images import decode_image
-from polypflow.reports.pages import jpeg_address
-from polypflow.risk.assessment import Shot, assess
-from polypflow.risk.captures import DECODE_SIDE
 from polypflow.risk.rules import Verdict
-from polypflow.runtime.finder import finder_of
-from polypflow.serving.models import Box, ModelAnswer, predictor_for
-from polypflow.serving.uploads import OPENAPI_BODY, read_upload
+from polypflow.serving import work
+from polypflow.serving.models import Box, ModelAnswer
+from polypflow.serving.service import Served
+from polypflow.serving.uploads import Fields, read_upload
 
 MAX_CAPTURES = 256
 
-router = APIRouter()
+router = APIRouter(tags=["models"])
 
 
-class Fields(BaseModel):
-    """The form's fields beside its files. Lists have one entry a file."""
-
-    model_config = ConfigDict(extra="forbid")
+class Options(Fields):
+    """Lists have one entry a file."""
 
     boxes: Json[list[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | None]] | None = (
         None
@@ -58,28 +52,26 @@ class RiskAnswer(ModelAnswer):
     no_lesion_found: list[dict[str, int]]
 
 
-@router.post("/v1/risk", openapi_extra=OPENAPI_BODY)
-async def risk(request: Request) -> RiskAnswer:
+@router.post("/v1/risk", openapi_extra=Options.openapi(many_files=True))
+async def risk(request: Request, service: Served) -> RiskAnswer:
     """One patient's captures. `boxes`, `lesions` and `columns` are form fields that hold JSON."""
-    predictor = predictor_for(request, "risk")
-    files, fields = await read_upload(request, Fields)
-    if not 1 <= len(files) <= MAX_CAPTURES:
-        raise HTTPException(422, f"Send 1 to {MAX_CAPTURES} images.")
-    boxes, lesions = fields.boxes or [None] * len(files), fields.lesions or [None] * len(files)
-    if not len(boxes) == len(lesions) == len(files):
-        raise HTTPException(422, "boxes and lesions must each have one entry a file.")
-    detector = None if all(boxes) else request.app.state.predictors.get("detection")
-
-    def work() -> dict[str, Any]:
-        shots = (
-            Shot({"image": place}, decode_image(file, f"Image {place}", DECODE_SIDE), box, lesion)
-            for place, (file, box, lesion) in enumerate(zip(files, boxes, lesions, strict=True))
+    bundle, detector = service.bundle("risk"), service.roster.bundles.get("detection")
+    with service.admit("risk"):
+        files, options = await read_upload(request, Options, service.settings.limits)
+        if not 1 <= len(files) <= MAX_CAPTURES:
+            raise HTTPException(422, f"Send 1 to {MAX_CAPTURES} images.")
+        boxes, lesions = (one or [None] * len(files) for one in (options.boxes, options.lesions))
+        if not len(boxes) == len(lesions) == len(files):
+            raise HTTPException(422, "boxes and lesions must each have one entry a file.")
+        unboxed = {place: file for place, file in enumerate(files) if not boxes[place]}
+        detector = detector if unboxed else None
+        found = await service.run(detector, work.find_lesions, unboxed) if detector else {}
+        shots = [
+            {"content": file, "box": boxes[at], "lesion": lesions[at], "found": found.get(at)}
+            for at, file in enumerate(files)
+        ]
+        answer, features = await service.run(
+            bundle, work.assess_risk, shots, options.columns or {}, options.heat_map
         )
-        find = finder_of(detector) if detector else None
-        result = assess(predictor, shots, find, fields.columns or {}, heat_maps=fields.heat_map)
-        for capture in result["captures"] if fields.heat_map else ():
-            capture["heat_map"] = jpeg_address(capture["heat_map"])
-        return result
-
-    result = await run_in_threadpool(work)
-    return RiskAnswer.by(predictor, result | {"detector": detector and detector.bundle.name})
+    service.metrics.note_features(bundle, features)
+    return RiskAnswer.by(bundle, answer | {"detector": detector and detector.name})

@@ -1,80 +1,73 @@
-"""The API as a Ray Serve application on this machine."""
+"""The application on this machine's own Ray."""
 
+import os
 import socket
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from contextlib import contextmanager, suppress
+from unittest.mock import patch
 
 from polypflow.compute.local_ray import connect, local_ray
-from polypflow.compute.resources import cpu_count
-from polypflow.errors import InputError
-from polypflow.store.bundles import Bundle
+from polypflow.errors import InputError, PolypflowError
+from polypflow.serving.guard import tokens_for
+from polypflow.serving.settings import Settings
 from polypflow.store.registry import Registry
-from polypflow.tasks import TASKS, part_of
+from polypflow.tasks import TASKS
 from polypflow.workspace import Workspace
 
-HOST = "127.0.0.1"
-
-
-def bundles_to_serve(workspace: Workspace, models: Sequence[str]) -> list[Bundle]:
-    """The named models, and the champion of each other task that has one."""
-    registry = Registry(workspace)
-    named = {bundle.description.task: bundle for bundle in map(registry.open, models)}
-    champions = [registry.open(t) for t in TASKS if t not in named and registry.champion(t)]
-    if not (named or champions):
-        raise InputError(
-            f"{workspace.root} has no model to serve. Run `polypflow train`, or give --workspace."
-        )
-    return [*named.values(), *champions]
+SERVE_VARIABLES = {
+    # Our handlers never block, and so need no thread between them and Ray Serve's own loop.
+    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
+    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+    # Pictures go straight to their replica, and never through the object store or its disk.
+    "RAY_SERVE_USE_GRPC_BY_DEFAULT": "1",
+    "RAY_SERVE_FREEZE_GC_ON_STARTUP": "1",
+}
+# An access log would cost time on every request, and could hold a patient's id.
+LOGGING = {"enable_access_log": False, "log_level": "WARNING"}
 
 
 @contextmanager
-def serving(bundles: Sequence[Bundle], port: int, log_folder: Path) -> Iterator[str]:
-    """Yield the server's address once it answers."""
-    _check_port_is_free(port)
-    with local_ray(log_folder):
+def serving(
+    workspace: Workspace, models: Sequence[str], settings: Settings, host: str, port: int
+) -> Iterator[str]:
+    """Yield the server's address once it answers. `models` stay, whoever becomes champion."""
+    tokens_for(host)
+    _check_port_is_free(host, port)
+    registry = Registry(workspace)
+    fixed = {bundle.description.task: bundle.pin for bundle in map(registry.open, models)}
+    trained = {*fixed, *_tasks_with_champion(registry, workspace)}
+    if not trained:
+        raise InputError(
+            f"{workspace.root} has no model to serve. Run `polypflow train`, or give --workspace."
+        )
+    with patch.dict(os.environ, SERVE_VARIABLES), local_ray(workspace.root / "logs"):
+        import ray
         from ray import serve
 
+        from polypflow.serving.application import build_application
+
         connect()
-        # An access log would cost time on every request, and say nothing that a user needs.
-        logging = {"enable_access_log": False, "log_level": "WARNING"}
-        serve.start(http_options={"host": HOST, "port": port}, logging_config=logging)
-        serve.run(_application(bundles), name="polypflow", logging_config=logging)
-        yield f"http://{HOST}:{port}"
+        resources = ray.cluster_resources()
+        machine = resources["CPU"], resources.get("GPU", 0)
+        application = build_application(workspace, settings, host, fixed, trained, machine)
+        serve.start(http_options={"host": host, "port": port}, logging_config=LOGGING)
+        serve.run(application, name="polypflow", logging_config=LOGGING)
+        yield f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def _application(bundles: Sequence[Bundle]) -> Any:
-    import ray
-    from ray import serve
-
-    def build_app() -> Any:
-        from polypflow.serving.api import build_api
-
-        return build_api(
-            {
-                b.description.task: part_of(b.description.task, "predictor").Predictor(b)
-                for b in bundles
-            }
-        )
-
-    @serve.deployment(
-        max_ongoing_requests=2 * cpu_count(),
-        ray_actor_options={
-            "num_cpus": cpu_count(),
-            "num_gpus": min(1, ray.cluster_resources().get("GPU", 0)),
-        },
-    )
-    @serve.ingress(build_app)
-    class Api:
-        pass
-
-    return Api.bind()  # type: ignore[attr-defined]
+def _tasks_with_champion(registry: Registry, workspace: Workspace) -> Sequence[str]:
+    """While the store is down, a server that has run before starts with what it last served."""
+    with suppress(*[PolypflowError] if workspace.last_served.exists() else []):
+        return [task for task in TASKS if registry.champion(task)]
+    return TASKS
 
 
-def _check_port_is_free(port: int) -> None:
+def _check_port_is_free(host: str, port: int) -> None:
     """Ray Serve would retry for minutes, or share the port with another server of its kind."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        socket.create_server((HOST, port)).close()
+        socket.create_server((host, port), family=family).close()
     except OSError as error:
-        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Use --port.") from error
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Use --host or --port."
+        ) from error

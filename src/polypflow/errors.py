@@ -13,5 +13,9 @@ class InputError(PolypflowError):
     exit_code = 2
 
 
+class FormatError(InputError):
+    """The input is no kind of image or video that we read."""
+
+
 class LimitError(InputError):
     """The input is past a stated limit."""

@@ -15,6 +15,9 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class Section(BaseModel):
+    NOUN: ClassVar[str] = "recipe"
+    """What messages call a file of this kind."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
@@ -86,25 +89,27 @@ class BaseRecipe(Section):
         return False
 
 
-AnyRecipe = TypeVar("AnyRecipe", bound=BaseRecipe)
+AnySection = TypeVar("AnySection", bound=Section)
 
 
-def load_recipe(kind: type[AnyRecipe], path: Path, overrides: Sequence[str] = ()) -> AnyRecipe:
-    """Read a recipe file, then apply each `section.key=value`."""
-    values = _parse(path.read_bytes(), str(path))
+def load_recipe(
+    kind: type[AnySection], path: Path | None, overrides: Sequence[str] = ()
+) -> AnySection:
+    """Read a recipe, a study or settings, then apply each `section.key=value`."""
+    values = _parse(path.read_bytes(), str(path)) if path else {}
     if not isinstance(values, dict):
-        raise InputError(f"{path} is not a recipe: it must hold sections such as `training:`.")
+        raise InputError(f"{path} is not a {kind.NOUN}: it must hold keys, as in `key: value`.")
     return _validated(kind, values, dict(map(_key_and_value, overrides)))
 
 
-def with_values(recipe: AnyRecipe, changes: Mapping[str, Any]) -> AnyRecipe:
+def with_values(recipe: AnySection, changes: Mapping[str, Any]) -> AnySection:
     """A copy, with new values for dotted keys."""
     return _validated(type(recipe), recipe.model_dump(mode="json"), changes)
 
 
 def _validated(
-    kind: type[AnyRecipe], values: dict[str, Any], changes: Mapping[str, Any]
-) -> AnyRecipe:
+    kind: type[AnySection], values: dict[str, Any], changes: Mapping[str, Any]
+) -> AnySection:
     for dotted, value in changes.items():
         *sections, key = dotted.split(".")
         place = values
@@ -133,16 +138,19 @@ def _key_and_value(override: str) -> tuple[str, Any]:
     return dotted.strip(), _parse(text, f"--set {override}")
 
 
-def _explain(kind: type[BaseModel], problem: ErrorDetails) -> str:
+def _explain(kind: type[Section], problem: ErrorDetails) -> str:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "value_error":
-        return f"Recipe{f', {key}' if key else ''}: {problem['ctx']['error']}."
+        return f"{kind.NOUN.capitalize()}{f', {key}' if key else ''}: {problem['ctx']['error']}."
+    if problem["type"] == "missing":
+        return f"The {kind.NOUN} needs the key {key}."
     if problem["type"] != "extra_forbidden":
-        return f"Recipe key {key} is {problem['input']!r}. {problem['msg']}."
+        return f"{kind.NOUN.capitalize()} key {key} is {problem['input']!r}. {problem['msg']}."
     if isinstance(problem["input"], dict) and problem["input"]:
         key = f"{key}.{next(iter(problem['input']))}"
-    (nearest,) = difflib.get_close_matches(key, flatten(kind().model_dump()), n=1, cutoff=0)
-    return f"The recipe has no key {key}. Did you mean {nearest}?"
+    known = flatten(dict.fromkeys(kind.model_fields) | kind.model_construct().model_dump())
+    (nearest,) = difflib.get_close_matches(key, known, n=1, cutoff=0)
+    return f"The {kind.NOUN} has no key {key}. Did you mean {nearest}?"
 
 
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -11,6 +11,9 @@ from filelock import FileLock
 
 from polypflow.files import atomic
 
+REVIEWS = "reviews"
+"""Where in the artifact store people's verdicts on lesions are kept."""
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -38,9 +41,22 @@ class Workspace:
         return self.root / "reports"
 
     @property
+    def scratch(self) -> Path:
+        """The server's uploads while they are at work, and its copies of what it sends."""
+        return self.cache / "serving"
+
+    @property
+    def last_served(self) -> Path:
+        return self.root / "last-served.json"
+
+    @property
     def artifacts(self) -> str:
         """The folder or `s3://` address that holds bundles, promotions and split assignments."""
         return os.environ.get("POLYPFLOW_ARTIFACTS") or str(self.root / "artifacts")
+
+    @property
+    def reviews(self) -> str:
+        return f"{self.artifacts.rstrip('/')}/{REVIEWS}"
 
     def pseudonym(self, identifier: str) -> str:
         """A stand-in for a file name or patient id that only this workspace can reproduce."""

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from polypflow.cli import models, pipeline, runs
+from polypflow.cli.analyze import analyze
 from polypflow.cli.evaluate import evaluate
 from polypflow.cli.label import label
 from polypflow.cli.predict import predict
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, validate, train, evaluate, predict, label, serve):
+for command in (demo, validate, train, evaluate, predict, analyze, label, serve):
     app.command()(command)
 app.add_typer(runs.app, name="runs")
 app.add_typer(pipeline.app, name="pipeline")

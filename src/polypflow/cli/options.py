@@ -23,6 +23,14 @@ JsonOption = Annotated[
 ModelArgument = Annotated[
     str, typer.Argument(help="TASK (its champion), TASK:VERSION or a bundle folder.")
 ]
+ModelsOption = Annotated[
+    list[str] | None,
+    typer.Option("--model", help="TASK:VERSION or a bundle folder, in place of the champion."),
+]
+AlertsOption = Annotated[
+    list[str] | None,
+    typer.Option("--alerts", help="On video: confirm_s=0.1, gap_s=2 or check_outside=false."),
+]
 DATA_HELP = "A folder, archive, table, or s3:// or https:// address."
 DataOption = Annotated[
     list[str] | None, typer.Option("--data", help=f"{DATA_HELP} May be repeated.")

@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,24 +12,36 @@ from polypflow.cli.display import console, show
 
 
 def serve(
-    models: Annotated[
-        list[str] | None,
-        typer.Option("--model", help="TASK:VERSION or a bundle folder, in place of the champion."),
-    ] = None,
+    models: options.ModelsOption = None,
+    host: Annotated[
+        str, typer.Option(help="Any but loopback needs a token in POLYPFLOW_API_TOKEN.")
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    config: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="A YAML file of settings.")
+    ] = None,
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", help="Change a setting: limits.streams=8.")
+    ] = None,
     root: options.WorkspaceOption = options.DEFAULT_WORKSPACE,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Serve the champions over HTTP, on loopback, until Ctrl-C."""
-    from polypflow.serving.server import bundles_to_serve, serving
+    """Serve the champions and the review page, until Ctrl-C."""
+    from polypflow.recipes import load_recipe
+    from polypflow.serving.server import serving
+    from polypflow.serving.settings import Settings
     from polypflow.workspace import Workspace
 
-    workspace = Workspace.at(root)
-    bundles = bundles_to_serve(workspace, models or [])
-    names = [bundle.name for bundle in bundles]
-    console(stderr=True).print(f"Starting {', '.join(names)} ...")
-    with suppress(KeyboardInterrupt), serving(bundles, port, workspace.root / "logs") as address:
+    settings = load_recipe(Settings, config, overrides or ())
+    console(stderr=True).print("Starting ...")
+    with (
+        suppress(KeyboardInterrupt),
+        serving(Workspace.at(root), models or (), settings, host, port) as address,
+    ):
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # After Ray has set its own.
-        lines = [f"Serving on {address}", f"Try: curl -F file=@IMAGE {address}/v1/detect"]
-        show(as_json, {"address": address, "models": names}, lines)
+        lines = [
+            f"Serving on {address}",
+            f"Open it in a browser, or try: curl -F file=@IMAGE {address}/v1/detect",
+        ]
+        show(as_json, {"address": address}, lines)
         signal.pause()

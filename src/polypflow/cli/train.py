@@ -37,6 +37,9 @@ def train(
     pathology: options.PathologyOption = None,
     join: options.JoinOption = None,
     label_map: options.LabelMapOption = None,
+    reviews: Annotated[
+        bool, typer.Option("--reviews", help="Also learn from the verdicts given on the page.")
+    ] = False,
     root: options.WorkspaceOption = options.DEFAULT_WORKSPACE,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -44,6 +47,8 @@ def train(
     from polypflow.steps.run import Run, RunRequest
     from polypflow.workspace import Workspace
 
+    if reviews:
+        data = [*(data or ()), Workspace.at(root).reviews]
     request = RunRequest(
         task=task,
         data=options.data_request(
@@ -67,7 +72,7 @@ def demo(
     as_json: options.JsonOption = False,
 ) -> None:
     """Train on generated phantom data. Nothing is downloaded."""
-    from polypflow.data.phantom.sets import PHANTOMS
+    from polypflow.data.phantom.sets import PHANTOMS, write_withdrawal
     from polypflow.steps.run import Run, RunRequest
     from polypflow.workspace import Workspace
 
@@ -81,6 +86,9 @@ def demo(
         request = RunRequest(task=name, data=data, recipe=recipe, phantom=True)
         summaries[name] = _run(Run.create(workspace, request), root)
     lines = [line for summary in summaries.values() for line in _summary_lines(summary, root)]
+    if "detection" in summaries:
+        video = write_withdrawal(workspace.root / "phantom/withdrawal/withdrawal.mp4")
+        lines.append(f"On a phantom video: {options.command_line(root, 'analyze', str(video))}")
     show(as_json, summaries if all_tasks else summaries[task], lines)
 
 

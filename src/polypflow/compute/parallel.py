@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import takewhile
 from typing import Any, TypeVar
@@ -35,7 +35,9 @@ def map_chunks(
         yield from results
 
 
-def map_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def map_threads(
+    function: Callable[[T], R], items: Iterable[T], threads: int
+) -> Generator[R, None, None]:
     """Like `Executor.map`, but it takes items only as fast as their results are used."""
     pool = ThreadPoolExecutor(threads)
     try:

@@ -1,6 +1,8 @@
 """The one place that assigns CPUs, GPUs and threads."""
 
+import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +48,29 @@ def plan_workers(workers: int, cpus: int, gpus: int) -> WorkerPlan:
 def plan_trials(trials: int, cpus: int, gpus: int) -> WorkerPlan:
     """As many at once as there is room for, which is quicker than sharing each among cores."""
     return plan_workers(min(trials, cpus, gpus or cpus), cpus, gpus)
+
+
+def plan_replicas(
+    wishes: Mapping[str, tuple[int, float, float | None]], cpus: float, gpus: float
+) -> dict[str, float]:
+    """Each deployment's share of a GPU, from its most replicas, and the CPUs and GPUs of each.
+
+    Those that state no share divide the GPUs that are left.
+    """
+    asked = {
+        "CPUs": (sum(count * its for count, its, _ in wishes.values()), cpus),
+        "GPUs": (sum(count * (its or 0) for count, _, its in wishes.values()), gpus),
+    }
+    for unit, (wanted, present) in asked.items():
+        if wanted > present:
+            raise InputError(
+                f"The replicas ask for {wanted:g} {unit}, and there are {present:g}. Ask for fewer."
+            )
+    free = gpus - asked["GPUs"][0]
+    sharing = sum(count for count, _, its in wishes.values() if its is None)
+    # A replica cannot span two GPUs, so a whole number of them shares each.
+    share = math.floor(1000 / math.ceil(sharing / free)) / 1000 if free and sharing else 0
+    return {name: share if its is None else its for name, (_, _, its) in wishes.items()}
 
 
 def worker_environment(plan: WorkerPlan) -> dict[str, str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from polypflow.data.findings import Finding
-from polypflow.data.manifest import Attributes, Lesion, Presence, Split
+from polypflow.data.manifest import Attributes, Box, Lesion, Presence, Split
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -20,6 +20,7 @@ class Entry:
     presence: Presence = "unknown"
     """Stays unknown where a mask will decide."""
     lesions: tuple[Lesion, ...] = ()
+    reviewed_xyxy: Box | None = None
     coordinates: Literal["pixels", "fractions"] = "pixels"
     mask: Path | None = None
     mask_kind: Literal["binary", "red-green"] = "binary"

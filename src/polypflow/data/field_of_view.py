@@ -42,6 +42,15 @@ def crop_view(picture: Picture, view_xyxy: Box, size: int) -> np.ndarray:
     return _resample(rgb, np.reshape(view_xyxy, (2, 2)) * scale, size)
 
 
+def cut_view(picture: Picture, view_xyxy: Box, pixel_aspect: float = 1) -> np.ndarray:
+    """The view in its true shape, with even sides: all that we ever write of a picture."""
+    rgb = picture.rgb
+    scale = (rgb.shape[1] / picture.width, rgb.shape[0] / picture.height)
+    (x1, y1), (x2, y2) = np.rint(np.reshape(view_xyxy, (2, 2)) * scale).astype(int).tolist()
+    width, height = (2 * max(1, round(side / 2)) for side in ((x2 - x1) * pixel_aspect, y2 - y1))
+    return cv2.resize(rgb[y1:y2, x1:x2], (width, height))
+
+
 def to_view(coordinates: np.ndarray, view_xyxy: Box, size: int) -> np.ndarray:
     """From the original's pixels to the crop's. The last axis holds x, y pairs."""
     origin, extent = _origin_and_extent(coordinates, view_xyxy)

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import yaml
 
-from polypflow.data.field_of_view import crop_view
+from polypflow.data.field_of_view import cut_view
 from polypflow.data.manifest import Lesion, Sample
 from polypflow.data.media.images import Picture, write_image
 from polypflow.data.tables import write_table
@@ -37,7 +37,7 @@ def write_label_set(
     documents: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     review = []
     for number, frame in enumerate(frames, start=1):
-        sample, rgb = frame.sample, _view_of(frame)
+        sample, rgb = frame.sample, cut_view(frame.picture, frame.sample.view_xyxy)
         name = workspace.pseudonym(f"{sample.file}@{sample.frame}@{sample.time_s}")
         image = f"images/{sample.split}/{name}.jpg"
         write_image(folder / image, rgb)
@@ -55,13 +55,6 @@ def write_label_set(
     (folder / "data.yaml").write_text(yaml.safe_dump(layout | marker))
     write_table(folder / REVIEW_FILE, _REVIEW_COLUMNS, sorted(review, key=lambda row: row[1]))
     return {"images": len(review), "boxes": sum(row[2] for row in review)}
-
-
-def _view_of(frame: LabelledFrame) -> np.ndarray:
-    view, picture = frame.sample.view_xyxy, frame.picture
-    sides = np.subtract(view[2:], view[:2]) * picture.rgb.shape[1] / picture.width
-    width, height = np.rint(sides).astype(int).tolist()
-    return cv2.resize(crop_view(picture, view, max(width, height)), (width, height))
 
 
 def _write_yolo(lesions: tuple[Lesion, ...], path: Path) -> None:

@@ -63,6 +63,8 @@ class Sample:
     presence: Presence
     """With no lesions, `polyp` means that one is there but nobody marked where."""
     lesions: tuple[Lesion, ...] = ()
+    reviewed_xyxy: Box | None = None
+    """Where a person judged one box only. Nothing is known of the rest of the picture."""
     diagnosis: str | None = None
     label_file: str | None = None
     model_labelled: bool = False
@@ -98,6 +100,7 @@ _NOT_TEXT = {
     **dict.fromkeys(["frame", "size_bytes", "modified_ns", "width", "height"], pa.int64()),
     **dict.fromkeys(["time_s", "duration_s"], pa.float64()),
     "view_xyxy": _BOX,
+    "reviewed_xyxy": pa.list_(pa.float64()),
     "fingerprint": pa.binary(),
     "lesions": pa.list_(_LESION),
     "model_labelled": pa.bool_(),
@@ -134,6 +137,7 @@ def read_manifest(path: Path) -> list[Sample]:
 
 def _sample(row: dict[str, Any]) -> Sample:
     row["view_xyxy"], row["attributes"] = tuple(row["view_xyxy"]), tuple(row["attributes"])
+    row["reviewed_xyxy"] = row["reviewed_xyxy"] and tuple(row["reviewed_xyxy"])
     row["lesions"] = tuple(
         Lesion(tuple(one.pop("box_xyxy")), tuple(one.pop("outline_xy")), **one)
         for one in row["lesions"]

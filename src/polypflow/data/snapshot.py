@@ -91,7 +91,8 @@ def take_snapshot(
     readable, split_findings = stated_splits(readable, rows)
 
     # Whoever left a presence unknown has said why.
-    usable, row_findings = check_rows([one for one in readable if one.presence != "unknown"], cache)
+    labelled = [one for one in readable if one.presence != "unknown" or one.reviewed_xyxy]
+    usable, row_findings = check_rows(labelled, cache)
     duplicates = find_copies(readable, seen, cache)
     usable = with_groups(usable, duplicates)
     findings += [*row_findings, *conflicting_copies(usable), *split_findings]
@@ -156,6 +157,7 @@ def _sample(entry: Entry, seen: Inspection, source: str, findings: list[Finding]
         fingerprint=seen.fingerprints[0] if seen.fingerprints and entry.frame is None else b"",
         presence=presence,
         lesions=lesions,
+        reviewed_xyxy=entry.reviewed_xyxy,
         diagnosis=entry.diagnosis,
         label_file=str(entry.label_file) if entry.label_file else None,
         model_labelled=entry.model_labelled,

@@ -16,6 +16,8 @@ class Example(NamedTuple):
 
     rgb: np.ndarray
     outlines: list[np.ndarray]
+    reviewed: tuple[np.ndarray, ...] = ()
+    """The outline of the one part that is labelled, unless all is."""
 
     def resized(self, size: int) -> "Example":
         scale = size / len(self.rgb)
@@ -23,7 +25,8 @@ class Example(NamedTuple):
             return self
         method = cv2.INTER_AREA if scale <= 0.5 else cv2.INTER_LINEAR
         rgb = cv2.resize(self.rgb, (size, size), interpolation=method)
-        return Example(rgb, [outline * scale for outline in self.outlines])
+        outlines = [outline * scale for outline in self.outlines]
+        return Example(rgb, outlines, tuple(outline * scale for outline in self.reviewed))
 
 
 class Augmenter:
@@ -88,7 +91,9 @@ def _apply(transform: A.Compose, example: Example) -> Example:
     if len(transform) == 1:
         return example
     # Our coordinates are pixel edges; albumentations' keypoints are pixel centres.
-    points = np.concatenate([np.empty((0, 2), np.float32), *example.outlines]) - 0.5
+    shapes, count = [*example.outlines, *example.reviewed], len(example.outlines)
+    points = np.concatenate([np.empty((0, 2), np.float32), *shapes]) - 0.5
     result = transform(image=example.rgb, keypoints=points)
-    ends = np.cumsum([len(outline) for outline in example.outlines], dtype=int)
-    return Example(result["image"], np.split(result["keypoints"] + 0.5, ends)[:-1])
+    ends = np.cumsum([len(shape) for shape in shapes], dtype=int)
+    moved = np.split(result["keypoints"] + 0.5, ends)[:-1]
+    return Example(result["image"], moved[:count], tuple(moved[count:]))

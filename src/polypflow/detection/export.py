@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from polypflow.detection.metrics import Results, choose_threshold
 from polypflow.detection.model import build_model
 from polypflow.detection.predictor import Predictor
 from polypflow.detection.recipe import Recipe
+from polypflow.evaluation.drift import score_reference
 from polypflow.runtime.export import Trained, blank_picture, export_network
 from polypflow.store.bundles import Bundle, Description
 
@@ -24,6 +27,8 @@ def export(recipe: Recipe, trained: Trained, folder: Path) -> Description:
     results = Results.of(predictor, validation, trained.cache, "Choosing the threshold")
     limit = recipe.threshold.max_false_alert_rate
     threshold = description.thresholds["confidence"] = choose_threshold(results, limit)
+    scores = np.concatenate([image.scores for image in results.images])
+    description.reference = score_reference(scores[scores >= threshold])
     if not results.alarm_scores.size:
         description.notes.append("The threshold was chosen without polyp-free frames.")
     elif (rate := (results.alarm_scores >= threshold).mean()) > limit:

@@ -39,8 +39,13 @@ class DetectionLoss:
         )
         self.distribution_loss = DFLoss(BINS)
 
-    def __call__(self, logits: Tensor, true_xyxy: Tensor, size: int) -> Tensor:
-        """Logits (N, 1 + 4 * BINS, A) against boxes (N, most, 4) in pixels, padded with zeros."""
+    def __call__(
+        self, logits: Tensor, true_xyxy: Tensor, size: int, known_xyxy: Tensor | None = None
+    ) -> Tensor:
+        """Logits (N, 1 + 4 * BINS, A) against boxes (N, most, 4) in pixels, padded with zeros.
+
+        Outside each picture's `known_xyxy` (N, 4), a score is neither right nor wrong.
+        """
         logits = logits.float()
         centres, strides = (torch.from_numpy(a).to(logits.device) for a in anchor_grid(size))
         scores = logits[:, 0, :, None]
@@ -57,14 +62,20 @@ class DetectionLoss:
         # Only the few assigned anchors are decoded with gradients.
         image, anchor = assigned.nonzero(as_tuple=True)
         bins, weights = bins[image, :, :, anchor], quality[image, anchor, 0]
-        centres, targets = (centres / strides)[anchor], targets[image, anchor] / strides[anchor]
-        boxes = dist2bbox(_mean_bin(bins[..., None])[..., 0], centres, xywh=False)
-        reach = bbox2dist(centres, targets, BINS - 1)
+        cells, targets = (centres / strides)[anchor], targets[image, anchor] / strides[anchor]
+        boxes = dist2bbox(_mean_bin(bins[..., None])[..., 0], cells, xywh=False)
+        reach = bbox2dist(cells, targets, BINS - 1)
 
         config = self.config
         box = self._box_loss(boxes, targets) @ weights
         distribution = self.distribution_loss(bins.flatten(0, 1), reach)[:, 0] @ weights
-        score = F.binary_cross_entropy_with_logits(scores, quality.float(), reduction="sum")
+        counted = None
+        if known_xyxy is not None:
+            inside = (centres >= known_xyxy[:, None, :2]) & (centres <= known_xyxy[:, None, 2:])
+            counted = (inside.all(dim=2) | assigned.bool())[..., None].float()
+        score = F.binary_cross_entropy_with_logits(
+            scores, quality.float(), counted, reduction="sum"
+        )
         total = config.box_gain * box + config.distribution_gain * distribution
         return (total + config.class_gain * score) / quality.sum().clamp(min=1)
 

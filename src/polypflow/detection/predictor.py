@@ -26,6 +26,10 @@ class Predictor:
         self.image_size: int = bundle.description.preprocessing["image_size"]
         self._engine = open_engine(bundle, self._build_model, many=many)
 
+    @property
+    def threshold(self) -> float:
+        return self.bundle.description.thresholds["confidence"]
+
     def detect(self, picture: Picture, min_score: float, view: Box | None = None) -> Detections:
         """Boxes in the original's pixels. The field of view is found here unless it is given."""
         view = view or picture_view(picture)
@@ -35,7 +39,7 @@ class Predictor:
 
     def answer(self, picture: Picture, view: Box | None = None) -> dict[str, Any]:
         """What `predict` prints and the server returns: detections at the bundle's threshold."""
-        found = self.detect(picture, self.bundle.description.thresholds["confidence"], view)
+        found = self.detect(picture, self.threshold, view)
         boxes, scores = found.boxes_xyxy.astype(float).round(1), found.scores.astype(float).round(4)
         detections = [
             {"box": box, "score": score}

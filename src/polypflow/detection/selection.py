@@ -27,7 +27,10 @@ def select(samples: Sequence[Sample], recipe: Recipe, workspace: Workspace) -> l
     can_be_tested = any(sample.lesions and not sample.model_labelled for sample in samples)
     chosen = []
     for split in SPLITS:
-        members = [sample for sample in samples if sample.split == split]
+        # A picture of which one box is known can teach, but cannot measure.
+        members = [
+            s for s in samples if s.split == split and (split == "train" or not s.reviewed_xyxy)
+        ]
         if not any(sample.lesions for sample in members) and (split != "test" or can_be_tested):
             raise InputError(
                 f"The {split} split has no image with a box or mask. Detection needs some in each "
@@ -41,7 +44,7 @@ def select(samples: Sequence[Sample], recipe: Recipe, workspace: Workspace) -> l
 
 
 def is_usable(sample: Sample) -> bool:
-    return bool(sample.lesions) or sample.presence == "none"
+    return bool(sample.lesions) or sample.presence == "none" or bool(sample.reviewed_xyxy)
 
 
 def for_testing(samples: Sequence[Sample], recipe: Recipe, workspace: Workspace) -> list[Sample]:
@@ -63,7 +66,7 @@ def _for_training(samples: Sequence[Sample], recipe: Recipe, workspace: Workspac
         progress.say(
             f"Only {len(taken):,} of the {wanted:,} polyp-free frames wanted are distinct."
         )
-    return positives + taken
+    return positives + taken + [s for s in samples if s.reviewed_xyxy and not s.lesions]
 
 
 def _partition(samples: Sequence[Sample]) -> tuple[list[Sample], list[Sample]]:

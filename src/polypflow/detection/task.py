@@ -31,6 +31,8 @@ class Task:
         self.model = build_model(recipe, weights)
         self._plan = read_plan(prepared)
         self._training, self._validation = Examples(prepared / "train"), Examples(prepared / "val")
+        self._is_partial = self._training.is_partial[self._plan[:, 0]]
+        self._fully_labelled = np.flatnonzero(~self._is_partial)
         self._augmenter = Augmenter(recipe.augmentation, recipe.image_size)
         self._loss = DetectionLoss(recipe.loss)
 
@@ -42,19 +44,26 @@ class Task:
         self._augmenter.seed(int(random.integers(2**31)))
         config, size = self.recipe.augmentation, self._size_at(draw.progress)
         images = np.empty((len(draw.indices), size, size, 3), np.uint8)
-        boxes = []
-        for image, row in zip(images, draw.indices, strict=True):
-            if draw.progress < _MOSAIC_UNTIL and random.random() < config.mosaic_probability:
-                rows = random.permutation([row, *random.integers(len(self), size=3)])
+        boxes, known = [], np.tile(np.array([0, 0, size, size], np.float32), (len(images), 1))
+        for image, its_known, row in zip(images, known, draw.indices, strict=True):
+            may_mix = draw.progress < _MOSAIC_UNTIL and not self._is_partial[row]
+            if may_mix and random.random() < config.mosaic_probability:
+                rows = random.permutation([row, *random.choice(self._fully_labelled, 3)])
                 example = mosaic([self._example(one, size // 2, random) for one in rows])
             else:
                 example = self._example(row, size, random)
             image[:] = example.rgb
             boxes.append(visible_boxes(example.outlines, size))
-            if random.random() < config.overlay_probability:
+            if example.reviewed:
+                its_known[:] = visible_boxes(example.reviewed, size).sum(axis=0)  # one, or none
+            elif random.random() < config.overlay_probability:
                 draw_overlay(image, boxes[-1], random)
         padded = pad_sequence([torch.from_numpy(one) for one in boxes], batch_first=True)
-        return {"images": torch.from_numpy(images), "boxes_xyxy": padded}
+        return {
+            "images": torch.from_numpy(images),
+            "boxes_xyxy": padded,
+            "known_xyxy": torch.from_numpy(known),
+        }
 
     def learning_rate_factor(self, parameter_name: str) -> float:
         in_backbone = ".backbone." in parameter_name
@@ -62,7 +71,9 @@ class Task:
 
     def loss(self, forward: Forward, batch: Batch) -> Tensor:
         images = batch["images"]
-        return self._loss(forward(images), batch["boxes_xyxy"], size=images.shape[1])
+        return self._loss(
+            forward(images), batch["boxes_xyxy"], images.shape[1], batch["known_xyxy"]
+        )
 
     def validate(self, forward: Forward) -> dict[str, float]:
         """Polyp-free frames take part, so weights that alarm on them score lower."""
@@ -82,7 +93,7 @@ class Task:
         picture, view = self._plan[row]
         example = self._training[picture]
         if (
-            not example.outlines
+            not (example.outlines or example.reviewed)
             and random.random() < self.recipe.augmentation.transplant_probability
         ):
             donor = self._training[random.choice(self._training.with_polyps)]

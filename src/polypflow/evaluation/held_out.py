@@ -14,6 +14,8 @@ from polypflow.workspace import Workspace
 
 @dataclass(frozen=True)
 class HeldOut:
+    unthinned: list[Sample]
+    """All that may test it, before the task has picked frames from them."""
     samples: list[Sample]
     left_out: dict[str, list[str]]
     """Files, by the reason that completes "Left out 3 samples that ..."."""
@@ -48,7 +50,7 @@ def held_out(
         left_out["lack usable labels, as `polypflow validate` shows"] = unusable
 
     recipe = part_of(task, "recipe").Recipe.model_validate(bundle.description.recipe)
-    test = HeldOut(selection.for_testing(kept, recipe, workspace), dict(left_out))
+    test = HeldOut(kept, selection.for_testing(kept, recipe, workspace), dict(left_out))
     if not test.samples:
         raise InputError(" ".join(["Nothing is left to test on.", *test.notes, "Give other data."]))
     return test

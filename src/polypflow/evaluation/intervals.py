@@ -25,7 +25,7 @@ def bootstrap(
         if not np.isnan(value):
             low, high = np.nanpercentile([draw[name] for draw in draws], [2.5, 97.5])
             if len(names) == 1:  # One patient says nothing of the next.
-                low, high = 0, 1
+                low, high = 0, max(1, value)
             estimates[name] = Estimate(value=value, low=min(low, value), high=max(high, value))
     return estimates
 

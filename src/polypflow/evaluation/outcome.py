@@ -24,6 +24,11 @@ METRIC_TITLES = {
     "frame_false_positive_rate": "Alerts on polyp-free frames",
     "recall_by_video": "Recall by video",
     "specificity_by_video": "Specificity by video",
+    "lesion_sensitivity": "Lesions alerted on",
+    "first_detection_s": "Seconds to the first alert",
+    "false_alerts_per_minute": "False alerts a minute",
+    "frame_sensitivity": "Frame sensitivity",
+    "frame_specificity": "Frame specificity",
     "calibration_error": "Calibration error",
     "uncertain_share": "Uncertain answers",
 }
@@ -34,6 +39,7 @@ class Outcome(BaseModel):
     metrics: dict[str, Estimate]
     counts: dict[str, int]
     notes: list[str]
+    curves: dict[str, list[dict[str, float]]] = {}
 
     def headlines(self) -> dict[str, Estimate]:
         return {title: self.metrics[k] for k, title in METRIC_TITLES.items() if k in self.metrics}

@@ -13,8 +13,7 @@ from pycocotools import mask as coco_mask
 from polypflow import progress
 from polypflow.data.field_of_view import crop_view, picture_view
 from polypflow.data.manifest import Box
-from polypflow.data.media.images import Picture, read_image, write_image
-from polypflow.data.media.kinds import is_video
+from polypflow.data.media.images import Picture, holds_still, read_image, write_image
 from polypflow.data.media.video import Frame
 from polypflow.data.media.writing import video_writer
 from polypflow.errors import InputError
@@ -29,9 +28,10 @@ def answer(predictor: Predictor, query: Query) -> dict[str, Any]:
     document: dict[str, Any] = {"results": [], "errors": []}
     for number, file in enumerate(progress.track("Predicting", query.files, len(query.files)), 1):
         try:
-            suffix = ".mp4" if is_video(file) else ".jpg"
+            suffix = ".jpg" if holds_still(file) else ".mp4"
             overlay = query.output and query.output / f"{number}-{file.stem}{suffix}"
-            result = localize_file(predictor, file, quick=query.quick, overlay=overlay)
+            frames, view = open_frames(file, predictor.decode_side)
+            result = localize_frames(predictor, frames, view, quick=query.quick, overlay=overlay)
             document["results"].append({"file": str(file), "overlay": overlay} | result)
         except InputError as error:
             document["errors"].append({"file": str(file), "error": str(error)})
@@ -52,17 +52,16 @@ def describe(document: dict[str, Any]) -> Iterator[str]:
         yield line + (f"; see {result['overlay']}" if result["overlay"] else "")
 
 
-def localize_file(
-    predictor: Predictor, file: Path, *, quick: bool, overlay: Path | None
+def localize_frames(
+    predictor: Predictor, frames: Iterator[Frame], view: Box, *, quick: bool, overlay: Path | None
 ) -> dict[str, Any]:
     """A video's probability is that of its likeliest clip. `quick` does without the segmenter."""
-    frames, view = _open(file, predictor.decode_side)
     method = MAP_ONLY if quick else predictor.method
     result: dict[str, Any] = {"probability": 0, "frames": []}
     with ExitStack() as stack:
-        add_frame = (
-            stack.enter_context(video_writer(overlay)) if overlay and is_video(file) else None
-        )
+        add_frame = None
+        if overlay and overlay.suffix == ".mp4":
+            add_frame = stack.enter_context(video_writer(overlay))
         while clip := list(islice(frames, predictor.recipe.clips.length)):
             look = predictor.look_at([frame.picture for frame in clip], view)
             located = look.locate(method, predictor.bundle.description.thresholds["mask"])
@@ -76,8 +75,8 @@ def localize_file(
     return result
 
 
-def _open(file: Path, min_side: int) -> tuple[Iterator[Frame], Box]:
-    if is_video(file):
+def open_frames(file: Path, min_side: int) -> tuple[Iterator[Frame], Box]:
+    if not holds_still(file):
         return video_with_view(file, min_side)
     picture = read_image(file, min_side)
     return iter([Frame(0, 0, picture)]), picture_view(picture)

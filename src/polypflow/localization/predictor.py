@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import cv2
 import numpy as np
 
-from polypflow.data.field_of_view import crop_view, from_view
+from polypflow.data.field_of_view import crop_view, from_view, to_view
 from polypflow.data.manifest import Box
 from polypflow.data.media.images import Picture
+from polypflow.data.media.masks import outline_of_mask
 from polypflow.evaluation.classification import sigmoid
 from polypflow.localization import maps, refinement
 from polypflow.localization.canvas import placed
@@ -44,6 +45,11 @@ class Located:
     @property
     def box_xyxy(self) -> np.ndarray:
         return from_view(maps.box_of(self.mask), self.view, len(self.mask))
+
+    @property
+    def outline_xy(self) -> np.ndarray:
+        """(K, 2), in the original's pixels."""
+        return from_view(np.reshape(outline_of_mask(self.mask), (-1, 2)), self.view, len(self.mask))
 
     def full_mask(self, width: int, height: int) -> np.ndarray:
         """In the original's pixels."""
@@ -135,6 +141,20 @@ class Look:
             Located(m, self.view) if s and m.any() else None
             for m, s in zip(masks, shown, strict=True)
         ]
+
+    def outline(self, index: int, box_xyxy: Box) -> Located:
+        """The polyp that a detector has found: SAM's mask for its box, else the map within it."""
+        x1, y1, x2, y2 = to_view(np.array(box_xyxy), self.view, self._size).clip(0, self._size - 1)
+        box = np.s_[int(y1) : int(y2) + 1, int(x1) : int(x2) + 1]
+        mask = np.zeros((self._size, self._size), bool)
+        mask[box] = True
+        if self._recipe.segmenter:
+            segmenter = self._predictor.segmenter
+            return Located(refinement.sharpened(segmenter, self._encoded(index), mask), self.view)
+        heights = maps.relative_heights(self.maps()[index])[box]
+        if (part := maps.part_with_peak(heights, self._recipe.maps.mask_level)).any():
+            mask[box] = part
+        return Located(mask, self.view)
 
     def _rough_masks(self, method: Method) -> list[np.ndarray]:
         level = self._recipe.maps.mask_level

@@ -25,7 +25,7 @@ def select(samples: Sequence[Sample], recipe: Recipe, workspace: Workspace) -> l
                 f"The {split} split has nothing {kind} a polyp. Localization needs both in each of "
                 "train, val and test: add videos or --negatives, or correct --splits."
             )
-    blind = [s if s.split == "test" else replace(s, lesions=()) for s in samples]
+    blind = [s if s.split == "test" else replace(s, lesions=()) for s in samples if is_usable(s)]
     return [
         frame
         for split in SPLITS

@@ -1,6 +1,6 @@
 """One patient's pictures to the verdicts on their captures, their lesions and the patient."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +14,10 @@ from polypflow.data.media.images import Picture
 from polypflow.errors import InputError
 from polypflow.risk.predictor import Columns, Predictor, Reading, measures_of
 from polypflow.risk.recipe import COLUMNS
-from polypflow.risk.rules import NO_LESION, rule_on_lesions, rule_on_patient
+from polypflow.risk.rules import NO_LESION, NO_LESION_RULE, rule_on_lesions, rule_on_patient
 from polypflow.runtime.finder import Finder
 
-_MIN_SIDE_PX = 4
+MIN_SIDE_PX = 4
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Shot:
     box: Box | None = None
     lesion: str | None = None
     """Without one, each capture is a lesion of its own, so that none is outvoted."""
+    found: Sequence[Box] | None = None
+    """What a detector has found in it already."""
 
 
 def assess(
@@ -56,7 +58,7 @@ def assess(
     results = list(map_threads(read, shots, cpu_count()))
     without_lesion = [origin for origin, found in results if not found]
     pairs = [pair for _, found in results for pair in found]
-    answer = {"verdict": NO_LESION, "rule": "The detector found no lesion, which is not benign."}
+    answer = {"verdict": NO_LESION, "rule": NO_LESION_RULE}
     answer = _verdicts(predictor, *zip(*pairs, strict=True)) if pairs else answer
     return {"lesions": [], "captures": []} | answer | {"no_lesion_found": without_lesion}
 
@@ -81,14 +83,14 @@ def _boxes(shot: Shot, view: Box, find: Finder | None, predictor: Predictor) -> 
     if shot.box:
         low, high = np.reshape(shot.box, (2, 2))
         size = (shot.picture.width, shot.picture.height)
-        if not ((low >= 0) & (high <= size) & (high - low >= _MIN_SIDE_PX)).all():
+        if not ((low >= 0) & (high <= size) & (high - low >= MIN_SIDE_PX)).all():
             raise InputError(
                 f"The box {list(shot.box)} does not fit its {size[0]} x {size[1]} image. "
-                f"Give x1, y1, x2, y2 in pixels, at least {_MIN_SIDE_PX} apart."
+                f"Give x1, y1, x2, y2 in pixels, at least {MIN_SIDE_PX} apart."
             )
         return [shot.box]
-    if find:
-        boxes = [b for b in find(shot.picture, view) if b[2] > b[0] and b[3] > b[1]]
+    if (found := find(shot.picture, view) if find else shot.found) is not None:
+        boxes = [box for box in found if box[2] > box[0] and box[3] > box[1]]
         return [view] if boxes and predictor.judges_whole_views else boxes
     if predictor.judges_whole_views:
         return [view]

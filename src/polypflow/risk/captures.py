@@ -7,16 +7,15 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from polypflow.data.field_of_view import crop_view
 from polypflow.data.manifest import Box, Lesion, Sample
 from polypflow.data.media.images import Picture
+from polypflow.data.quality import middle_of, sharpness_of
 from polypflow.evaluation.boxes import box_area
 
 DECODE_SIDE = 480
 """Lesions are small, so pictures are decoded well above the network's size."""
 
 _LOOSENESS = 0.12
-_QUALITY_SIDE = 224
 
 
 @dataclass(frozen=True)
@@ -80,9 +79,4 @@ class Quality(NamedTuple):
 
 def quality_of(crop: np.ndarray, picture: Picture, view: Box) -> Quality:
     """Sharpness is the view's, since every small lesion is blurred once it is enlarged."""
-    grey = cv2.cvtColor(crop_view(picture, view, _QUALITY_SIDE), cv2.COLOR_RGB2GRAY)
-    middle = grey[
-        _QUALITY_SIDE // 5 : -_QUALITY_SIDE // 5, _QUALITY_SIDE // 5 : -_QUALITY_SIDE // 5
-    ]
-    detail = cv2.meanStdDev(cv2.Laplacian(middle, cv2.CV_32F))[1].item()
-    return Quality(max(cv2.mean(crop)), detail / (cv2.mean(middle)[0] + 1))
+    return Quality(max(cv2.mean(crop)), sharpness_of(middle_of(picture, view)))

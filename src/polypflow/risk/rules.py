@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeVar
 Verdict = Literal["benign", "uncertain", "premalignant"]
 VERDICTS: tuple[Verdict, ...] = ("benign", "uncertain", "premalignant")
 NO_LESION = "no lesion found"
+NO_LESION_RULE = "The detector found no lesion, which is not benign."
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -45,7 +46,13 @@ def rule_on_patient(
     """With the scope `patient`, all captures are pooled, as in the paper."""
     if scope == "patient":
         return rule_on_captures(verdicts, cutoff)
-    found = [ruling.verdict for ruling in rule_on_lesions(verdicts, lesions, cutoff).values()]
+    return rule_on_worst(
+        [one.verdict for one in rule_on_lesions(verdicts, lesions, cutoff).values()]
+    )
+
+
+def rule_on_worst(found: Sequence[Verdict]) -> Ruling:
+    """From the verdicts on a patient's lesions."""
     worst = max(found, key=VERDICTS.index)
     counted = f"{worst.capitalize()} lesions: {found.count(worst)} of {len(found)}."
     return Ruling(worst, f"{counted} A patient takes the verdict of their worst lesion.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from polypflow.compute.resources import cpu_count
+from polypflow.runtime.batching import Batcher
 from polypflow.store.bundles import GRAPH_FILE, WEIGHTS_FILE, Bundle
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ Engine = Callable[..., np.ndarray]
 
 def open_engine(bundle: Bundle, build_model: "Callable[[], nn.Module]", *, many: bool) -> Engine:
     """`many` favours pictures a second, with a caller on each core, over the delay of one."""
-    if _has_cuda():
+    if has_cuda():
         return torch_engine(bundle, build_model(), "cuda")
     return openvino_engine(bundle, many=many)
 
@@ -74,13 +75,13 @@ def torch_engine(bundle: Bundle, model: "nn.Module", device_name: str) -> Engine
     forward = mixed_precision(place(model, device).eval(), device)
 
     @torch.inference_mode()
-    def run(*inputs: np.ndarray) -> np.ndarray:
-        return forward(*(torch.from_numpy(one[None]) for one in inputs))[0].cpu().numpy()
+    def run(*batches: np.ndarray) -> np.ndarray:
+        return forward(*map(torch.from_numpy, batches)).cpu().numpy()
 
-    return run
+    return Batcher(run)
 
 
-def _has_cuda() -> bool:
+def has_cuda() -> bool:
     """Asks for the driver first, so that a machine without one never waits for PyTorch's import."""
     try:
         CDLL("libcuda.so.1")

@@ -5,7 +5,7 @@ from typing import Any
 
 from polypflow.data.manifest import Box
 from polypflow.data.media.images import Picture
-from polypflow.errors import InputError
+from polypflow.store.bundles import Bundle
 from polypflow.store.registry import Registry
 from polypflow.tasks import part_of
 from polypflow.workspace import Workspace
@@ -16,10 +16,11 @@ Finder = Callable[[Picture, Box], list[Box]]
 
 def open_predictor(task: str, model: str, workspace: Workspace, *, many: bool = True) -> Any:
     """The predictor of a model that must be of this task."""
-    bundle = Registry(workspace).open(model)
-    if bundle.description.task != task:
-        raise InputError(f"{bundle.name} is not a {task} model.")
-    return part_of(task, "predictor").Predictor(bundle, many=many)
+    return predictor_of(Registry(workspace).open_as(task, model), many=many)
+
+
+def predictor_of(bundle: Bundle, *, many: bool = True) -> Any:
+    return part_of(bundle.description.task, "predictor").Predictor(bundle, many=many)
 
 
 def finder_of(detector: Any) -> Finder:

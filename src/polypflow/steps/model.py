@@ -9,6 +9,7 @@ from typing import Any
 import polypflow
 from polypflow import progress
 from polypflow.data.manifest import data_version
+from polypflow.evaluation.drift import picture_reference
 from polypflow.evaluation.outcome import Outcome
 from polypflow.evaluation.seen import record_seen
 from polypflow.steps.data import PHANTOM_NOTE, learned_version, samples_of
@@ -60,6 +61,7 @@ def export(run: Run, selected: str, prepared: str, trained: str) -> str:
         description = part_of(run.request.task, "export").export(run.recipe, given, folder)
         shutil.copyfile(source / HISTORY_FILE, folder / HISTORY_FILE)
         record_seen(samples, run.workspace, folder)
+        description.reference |= picture_reference(samples, run.workspace.cache)
         if run.request.phantom:
             description.notes.insert(0, PHANTOM_NOTE)
         description.lineage = {

@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -27,6 +27,14 @@ class Store(Protocol):
 
     def list(self, prefix: str = "") -> Iterator[str]:
         """The whole keys under a folder-like prefix, in order."""
+
+    def put(self, key: str, file: Path) -> None: ...
+
+    def get(self, key: str, spare: Path) -> Path:
+        """The value as a file to read: the store's own, or a copy at `spare`."""
+
+    def delete(self, prefix: str) -> None:
+        """The key, or all under it."""
 
     def upload(self, folder: Path, prefix: str) -> None: ...
 
@@ -87,6 +95,19 @@ class FolderStore:
         for path in files_under(path_under(self.root, prefix)):
             if not path.name.startswith("."):  # Drafts are hidden files.
                 yield path.relative_to(self.root).as_posix()
+
+    def put(self, key: str, file: Path) -> None:
+        self._copy(file, path_under(self.root, key))
+
+    def get(self, key: str, spare: Path) -> Path:
+        if not (path := path_under(self.root, key)).is_file():
+            raise FileNotFoundError(key)
+        return path
+
+    def delete(self, prefix: str) -> None:
+        path = path_under(self.root, prefix)
+        with self._explained(), suppress(FileNotFoundError):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def upload(self, folder: Path, prefix: str) -> None:
         for path in files_under(folder):

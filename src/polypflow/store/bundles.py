@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -35,8 +35,19 @@ class Description(BaseModel):
     """What any user of the model must know, such as that its data was phantom."""
     test_notes: list[str] = []
     """What a reader of `metrics` must know, such as that the split was by image."""
+    reference: dict[str, list[float]] = {}
+    """The deciles of its own data's pictures and scores, against which drift is measured."""
     lineage: dict[str, str] = {}
     checksums: dict[str, str] = {}
+
+
+class Pin(NamedTuple):
+    """One exact model, in few enough bytes to send with every request."""
+
+    task: str
+    name: str
+    folder: str
+    version: int | None
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,10 @@ class Bundle:
     @property
     def name(self) -> str:
         return f"{self.description.task}:{self.version or self.folder.name}"
+
+    @property
+    def pin(self) -> Pin:
+        return Pin(self.description.task, self.name, str(self.folder), self.version)
 
 
 def seal_bundle(folder: Path, description: Description) -> Bundle:

@@ -3,6 +3,7 @@
 import atexit
 import shutil
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
@@ -16,7 +17,7 @@ from polypflow.errors import InputError, PolypflowError
 from polypflow.files import atomic, hash_file
 from polypflow.store import tracking
 from polypflow.store.artifacts import FolderStore, open_store
-from polypflow.store.bundles import DESCRIPTION_FILE, Bundle, Estimate, open_bundle
+from polypflow.store.bundles import DESCRIPTION_FILE, Bundle, Estimate, Pin, open_bundle
 from polypflow.store.numbered_log import NumberedLog
 from polypflow.store.promotions import Promotion, Promotions
 from polypflow.tasks import TASKS
@@ -93,6 +94,23 @@ class Registry:
             f"{model!r} is not a model. Give a task ({', '.join(TASKS)}), TASK:VERSION or a "
             "bundle folder; `polypflow models list` shows what there is."
         )
+
+    def open_pinned(self, pin: Pin) -> Bundle:
+        """From this machine's copy, if it has one, so that the store's being down is no harm."""
+        if Path(pin.folder).is_dir() or pin.version is None:
+            return open_bundle(Path(pin.folder), pin.version)
+        return self._open_version(pin.task, pin.version)
+
+    def open_as(self, task: str, model: str) -> Bundle:
+        bundle = self.open(model)
+        if bundle.description.task != task:
+            raise InputError(f"{bundle.name} is not a {task} model.")
+        return bundle
+
+    def choose(self, models: Sequence[str]) -> dict[str, Bundle]:
+        """By task: the named models, and the champion of each other task that has one."""
+        named = {bundle.description.task: bundle for bundle in map(self.open, models)}
+        return {t: named.get(t) or self.open(t) for t in TASKS if t in named or self.champion(t)}
 
     def _required_champion(self, task: str) -> int:
         if (champion := self.champion(task)) is not None:

@@ -95,6 +95,10 @@ class Bucket:
         with self._explained(key), source.open("rb") as file:
             self._client.upload_fileobj(file, self.name, key)
 
+    def delete(self, key: str) -> None:
+        with suppress(FileNotFoundError), self._explained(key):
+            self._client.delete_object(Bucket=self.name, Key=key)
+
     def _get(self, key: str) -> bytes:
         return self._client.get_object(Bucket=self.name, Key=key)["Body"].read()
 
@@ -167,6 +171,21 @@ class S3Store:
     def list(self, prefix: str = "") -> Iterator[str]:
         for item in self._bucket.objects(self._root + as_folder(prefix)):
             yield item.key.removeprefix(self._root)
+
+    def put(self, key: str, file: Path) -> None:
+        self._bucket.upload(file, self._root + key)
+
+    def get(self, key: str, spare: Path) -> Path:
+        if not (item := self._bucket.find(self._root + key)):
+            raise FileNotFoundError(key)
+        if not spare.exists():
+            with atomic(spare) as draft:
+                self._bucket.download(item, draft)
+        return spare
+
+    def delete(self, prefix: str) -> None:
+        for key in [*self.list(prefix), prefix]:
+            self._bucket.delete(self._root + key)
 
     def upload(self, folder: Path, prefix: str) -> None:
         start = self._root + as_folder(prefix)

@@ -15,7 +15,7 @@ import numpy as np
 from PIL import BmpImagePlugin, Image, ImageFile, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from polypflow.data.media.kinds import has_dicom_signature
-from polypflow.errors import InputError, LimitError
+from polypflow.errors import FormatError, InputError, LimitError
 
 MAX_PIXELS = 64_000_000  # about twice an 8K frame
 
@@ -71,7 +71,12 @@ def decode_channels(
         return Stored(rgb, (rgb.shape[1], rgb.shape[0]), 1)
     if not content:
         raise InputError(f"{name} is empty. Copy or export it again.")
-    raise InputError(f"{name} is not a JPEG, PNG, TIFF, BMP, WebP or DICOM image.")
+    raise FormatError(f"{name} is not a JPEG, PNG, TIFF, BMP, WebP or DICOM image.")
+
+
+def has_image_signature(head: bytes) -> bool:
+    is_avi = head[8:11] == b"AVI"  # RIFF holds both it and WebP
+    return head.startswith((*_OPENERS, *_TIFF_SIGNATURES)) and not is_avi
 
 
 def check_size(width: int, height: int, name: str) -> None:

@@ -10,13 +10,14 @@ from typing import BinaryIO, NamedTuple
 import av
 import cv2
 import numpy as np
+from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 
 from polypflow.data.media.clips import TIME_SLACK_S, Clip, Frame, VideoInfo, reduced_size
-from polypflow.data.media.codecs import check_size
+from polypflow.data.media.codecs import MAX_PIXELS, check_size
 from polypflow.data.media.images import Picture
 from polypflow.data.media.truncation import is_cut_off
-from polypflow.errors import InputError
+from polypflow.errors import FormatError, InputError
 
 # These do not stamp every frame, so we count frames from the start and never seek.
 _BARE_STREAMS = ("h264", "hevc", "mpegvideo", "mpeg")
@@ -91,13 +92,15 @@ class ContainerClip(Clip):
     def _open(self) -> None:
         self._opened.close()
         self._file.seek(0)
-        self._container = self._opened.enter_context(
-            av.open(self._file, "r", container_options=_CONFINED, metadata_errors="ignore")
-        )
+        with self._decoding(FormatError):
+            self._container = self._opened.enter_context(
+                av.open(self._file, "r", container_options=_CONFINED, metadata_errors="ignore")
+            )
         stream = self._container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             raise InputError(f"{self.name} holds no video that we can decode. Export it as H.264.")
         check_size(stream.width, stream.height, self.name)
+        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}  # A later frame may grow.
         self._stream = stream
 
     def _probe(self) -> None:
@@ -227,8 +230,10 @@ class ContainerClip(Clip):
     def _picture(self, image: av.VideoFrame) -> Picture:
         width, height = reduced_size(self._stored_wh, self._min_side)
         rows = image.height if image.interlaced_frame else height
+        while _can_halve(image, width, rows):
+            image = _halved(image)
         rgb: np.ndarray = self._reformatter.reformat(
-            image, width, rows, "rgb24", interpolation="AREA"
+            image, width, rows, "rgb24", interpolation="AREA", threads=1
         ).to_ndarray()
         if image.interlaced_frame:  # one field has no combs, and needs no neighbouring frame
             shrinks = height < rows // 2
@@ -237,11 +242,30 @@ class ContainerClip(Clip):
         return Picture.from_stored(rgb, self._stored_wh, self._orientation)
 
     @contextmanager
-    def _decoding(self) -> Iterator[None]:
+    def _decoding(self, kind: type[InputError] = InputError) -> Iterator[None]:
         try:
             yield
         except (av.FFmpegError, StopIteration, OSError) as error:
-            raise InputError(
+            raise kind(
                 f"{self.name} is cut off, damaged, or not an MP4, MOV, AVI, MKV or MPEG video. "
                 "Copy or export it again."
             ) from error
+
+
+def _can_halve(image: av.VideoFrame, width: int, height: int) -> bool:
+    is_large = image.width >= 2 * width and image.height >= 2 * height
+    return is_large and image.format.name == "yuv420p" and image.width % 4 == image.height % 4 == 0
+
+
+def _halved(image: av.VideoFrame) -> av.VideoFrame:
+    """OpenCV averages pairs of pixels six times as fast as FFmpeg's scaler."""
+    half = av.VideoFrame(image.width // 2, image.height // 2, image.format.name)
+    half.colorspace, half.color_range = image.colorspace, image.color_range
+    for source, target in zip(image.planes, half.planes, strict=True):
+        size = target.width, target.height
+        cv2.resize(_pixels_of(source), size, _pixels_of(target), interpolation=cv2.INTER_AREA)
+    return half
+
+
+def _pixels_of(plane: VideoPlane) -> np.ndarray:
+    return np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : plane.width]

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from polypflow.data.manifest import Lesion
-from polypflow.data.media.codecs import decode_pixels
+from polypflow.data.media.codecs import decode_pixels, has_image_signature
+from polypflow.data.media.kinds import has_dicom_signature
 from polypflow.errors import InputError
 from polypflow.files import atomic
 
@@ -60,6 +61,16 @@ def decode_image(content: bytes, name: str, min_side: int | None = None) -> Pict
     return Picture.from_stored(*decode_pixels(content, name, min_side))
 
 
+def holds_still(path: Path) -> bool:
+    """By its content, for files whose name says nothing."""
+    head = read_content(path, 132)
+    if has_dicom_signature(head):
+        from polypflow.data.media.dicom import holds_video
+
+        return not holds_video(path)
+    return has_image_signature(head)
+
+
 def write_image(path: Path, pixels: np.ndarray) -> None:
     """RGB or grey, in the format that the suffix names."""
     with atomic(path) as draft:
@@ -68,9 +79,10 @@ def write_image(path: Path, pixels: np.ndarray) -> None:
         )
 
 
-def read_content(path: Path) -> bytes:
+def read_content(path: Path, most_bytes: int | None = None) -> bytes:
     try:
-        return Path(path).read_bytes()
+        with Path(path).open("rb") as file:
+            return file.read(most_bytes)
     except OSError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror}.") from error
 

@@ -111,6 +111,29 @@ def write_procedures(
     return DataRequest(data=(str(folder / "videos"),), patient_pattern=_PATIENT)
 
 
+def write_withdrawal(path: Path, seconds_each: float = 1, seed: int = 3) -> Path:
+    """A video of two polyps with plain mucosa around each, and its true boxes beside it."""
+    random, frames, boxes = np.random.default_rng(seed), round(25 * seconds_each), []
+    polyps = [
+        Polyp(np.array([70.0, 90]), np.array([30.0, 26]), 0),
+        Polyp(np.array([130.0, 140]), np.array([38.0, 32]), 1, is_ridged=True),
+    ]
+    scenes = [None, polyps[0], None, None, None, polyps[1], None]
+    with video_writer(path) as add_frame:
+        for index, (scene, step) in enumerate(np.ndindex(len(scenes), frames)):
+            polyp = scenes[scene]
+            shown = (
+                [replace(polyp, centre_xy=polyp.centre_xy + 25 * step / frames)] if polyp else []
+            )
+            rgb, mask = draw_frame(shown, random, seed + scene)
+            add_frame(rgb, index / 25)
+            x, y, width, height = cv2.boundingRect(mask)
+            boxes.append([{"bbox": [x, y, x + width, y + height]}] if shown else [])
+    document = {"width": WIDTH, "height": HEIGHT, "frames": boxes}
+    path.with_suffix(".json").write_text(json.dumps(document))
+    return path
+
+
 def _write_procedure(
     path: Path, frames: int, polyp_frames: int, instrument_frames: int, random: np.random.Generator
 ) -> list[list[dict[str, list[int]]]]:

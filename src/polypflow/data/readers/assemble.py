@@ -45,7 +45,7 @@ def assemble(sources: Sequence[Source], patient_pattern: re.Pattern[str] | None)
             reading.entries.append(entry)
             if entry.presence == "polyp" and (dossier.polyp_free or setting.presence == "none"):
                 reading.findings.append(_negative_with_polyp(entry))
-            elif entry.presence == "unknown" and entry.mask is None and path not in faulty:
+            elif _is_unlabelled(entry) and path not in faulty:
                 reading.findings.append(_missing_label(entry))
         if dossier.polyp_free:
             layouts["polyp-free data"] = None
@@ -53,6 +53,10 @@ def assemble(sources: Sequence[Source], patient_pattern: re.Pattern[str] | None)
             layouts["class folders"] = None
     reading.layouts = list(layouts)
     return reading
+
+
+def _is_unlabelled(entry: Entry) -> bool:
+    return entry.presence == "unknown" and entry.mask is None and entry.reviewed_xyxy is None
 
 
 def _negative_with_polyp(entry: Entry) -> Finding:
@@ -143,7 +147,7 @@ def _in_setting(
     picture, presence = dossier.picture, entry.presence
     if presence == "unknown" and (dossier.polyp_free or setting.presence == "none"):
         presence = "none"
-    elif presence == "unknown" and entry.mask is None:
+    elif _is_unlabelled(entry):
         presence = setting.presence
     # Only labelled frames show that a DICOM file is a video.
     clip = None if entry.frame is None else "/".join((*picture.folder.place, picture.stem))

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from polypflow import progress
 from polypflow.data.findings import Finding
-from polypflow.data.readers import coco, frame_boxes, kvasir, yolo
+from polypflow.data.readers import coco, frame_boxes, kvasir, reviews, yolo
 from polypflow.data.readers.classes import keep_polyps
 from polypflow.data.readers.documents import load_json
 from polypflow.data.readers.label_tables import read_label_table
@@ -48,6 +48,8 @@ def _read_json(source: Source, file: File) -> None:
     mapping = document if isinstance(document, dict) else {}
     if coco.is_coco(mapping):
         coco.read_coco(source, file, mapping)
+    elif reviews.is_review(mapping):
+        reviews.read_review(source, file, mapping)
     elif frame_boxes.is_frame_boxes(mapping):
         frame_boxes.read_frame_boxes(source, file, mapping)
     elif kvasir.is_kvasir(mapping):
