@@ -64,7 +64,7 @@ def auc_of(predictor: Predictor, captures: list[Capture], workspace: Workspace) 
 
 def compare_speed(predictor: Predictor, captures: list[Capture], workspace: Workspace) -> None:
     """From files to logits. PyTorch gets the same crops, in float32, on all cores."""
-    model = predictor._build_model().eval()
+    model = predictor.build_model().eval()
     model.load_state_dict(load_file(predictor.bundle.folder / WEIGHTS_FILE))
     torch.set_num_threads(cpu_count())
     labels = np.array([capture.is_premalignant for capture in captures])

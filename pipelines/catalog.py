@@ -1,21 +1,36 @@
-"""Recipes by name or by file."""
+"""Recipes and studies, by name or by file."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from polypflow.errors import InputError
 from polypflow.recipes import BaseRecipe, load_recipe
+from polypflow.studies.study import Study
 from polypflow.tasks import part_of
 
-_SHIPPED = Path(__file__).with_name("recipes")
+_HERE = Path(__file__).parent
 
 
 def find_recipe(task: str, name_or_file: str, overrides: Sequence[str] = ()) -> BaseRecipe:
     kind = part_of(task, "recipe").Recipe
-    shipped = {path.stem: path for path in sorted((_SHIPPED / task).glob("*.yaml"))}
+    return load_recipe(kind, _find("recipe", _HERE / "recipes" / task, name_or_file), overrides)
+
+
+def find_study(name_or_file: str, overrides: Sequence[str] = ()) -> tuple[Study, BaseRecipe]:
+    """And the recipe that its arms change. A recipe's file is looked for beside the study first."""
+    path = _find("study", _HERE / "studies", name_or_file)
+    study = load_recipe(Study, path, overrides)
+    beside = path.parent / study.recipe
+    base = find_recipe(study.task, str(beside) if beside.is_file() else study.recipe)
+    study.trials(base)  # A mistake in any arm shows now, and not hours from now.
+    return study, base
+
+
+def _find(noun: str, folder: Path, name_or_file: str) -> Path:
+    shipped = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
     path = shipped.get(name_or_file, Path(name_or_file))
     if not path.is_file():
         raise InputError(
-            f"There is no recipe {name_or_file}. Give a YAML file, or one of: {', '.join(shipped)}."
+            f"There is no {noun} {name_or_file}. Give a YAML file, or one of: {', '.join(shipped)}."
         )
-    return load_recipe(kind, path, overrides)
+    return path

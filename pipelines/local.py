@@ -44,6 +44,7 @@ def run_locally(run: Run) -> dict[str, Any]:
 def _run_pipeline(run: Run) -> None:
     from kfp import local
 
+    from polypflow.pipelines.study import study_pipeline
     from polypflow.pipelines.training import training_pipeline
 
     # The runner rewrites the text `python3` in arguments, so no path of the user's is among them.
@@ -57,7 +58,7 @@ def _run_pipeline(run: Run) -> None:
     ):
         runner = local.SubprocessRunner(use_venv=False)
         local.init(runner, pipeline_root=scratch, workspace_root=scratch, raise_on_error=False)
-        training_pipeline(run=run.id)
+        (study_pipeline if run.request.study else training_pipeline)(run=run.id)
 
 
 @contextmanager

@@ -1,20 +1,18 @@
 """The one pipeline, for a laptop and for a cluster."""
 
-from typing import Any
+from functools import partial
 
 from kfp import dsl
 
 from polypflow.components import data, model
+from polypflow.components.factory import add_step
 
 
 @dsl.pipeline(name="polypflow-training")
 def training_pipeline(run: str) -> None:
     """From the data that a run names to a registered model."""
 
-    def add(component: Any, **inputs: object) -> Any:
-        # KFP's cache keys on paths, so it would miss an edited label. Steps reuse by content.
-        return component(run=run, **inputs).set_caching_options(False).output
-
+    add = partial(add_step, run)
     snapshot = add(data.validate)
     splits = add(data.split, snapshot=snapshot)
     selected = add(data.sample_negatives, splits=splits)

@@ -16,7 +16,7 @@ from polypflow.workspace import Workspace
 _API_SLOTS = 2048
 """Far more than the API's own limits admit. An open stream holds one, and must not block HTTP."""
 _NEVER_S = 10**9
-_WATCHED = {"health_check_period_s": 2, "health_check_timeout_s": 60}
+_WATCHED: dict[str, Any] = {"health_check_period_s": 2, "health_check_timeout_s": 60}
 
 
 def build_application(
@@ -27,7 +27,7 @@ def build_application(
     trained: Collection[str],
     machine: tuple[float, float],
 ) -> Any:
-    """A task that is not `trained` has no replica until it has a champion. `machine`: CPUs, GPUs."""
+    """A task that is not `trained` has no replica yet. `machine`: CPUs, GPUs."""
     placements = {name: getattr(settings, name) for name in (*TASKS, "procedures")}
     wishes = {name: (one.most_replicas, one.cpus, one.gpus) for name, one in placements.items()}
     gpus = plan_replicas(wishes, *machine)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
-from polypflow.compute.local_ray import connect, local_ray
+from polypflow.compute.local_ray import local_ray, machine
 from polypflow.errors import InputError, PolypflowError
 from polypflow.serving.guard import tokens_for
 from polypflow.serving.settings import Settings
@@ -41,15 +41,11 @@ def serving(
             f"{workspace.root} has no model to serve. Run `polypflow train`, or give --workspace."
         )
     with patch.dict(os.environ, SERVE_VARIABLES), local_ray(workspace.root / "logs"):
-        import ray
         from ray import serve
 
         from polypflow.serving.application import build_application
 
-        connect()
-        resources = ray.cluster_resources()
-        machine = resources["CPU"], resources.get("GPU", 0)
-        application = build_application(workspace, settings, host, fixed, trained, machine)
+        application = build_application(workspace, settings, host, fixed, trained, machine())
         serve.start(http_options={"host": host, "port": port}, logging_config=LOGGING)
         serve.run(application, name="polypflow", logging_config=LOGGING)
         yield f"http://{f'[{host}]' if ':' in host else host}:{port}"

@@ -30,6 +30,26 @@ def listening(listener: Callable[[Event], None]) -> Iterator[None]:
         _listeners.remove(listener)
 
 
+@contextmanager
+def without_sentences() -> Iterator[None]:
+    """For work that is done many times over, and would say the same each time."""
+    listeners = _listeners.copy()
+
+    def pass_bars(event: Event) -> None:
+        for listener in listeners if event.total is not None else ():
+            listener(event)
+
+    _listeners[:] = [pass_bars]
+    try:
+        yield
+    finally:
+        _listeners[:] = listeners
+
+
+def ignore(event: Event) -> None:
+    pass
+
+
 def send(event: Event) -> None:
     for listener in _listeners:
         listener(event)

@@ -50,8 +50,10 @@ class Negatives(Section):
 
 class Training(Section):
     epochs: int = Field(default=100, ge=1)
+    steps: int | None = Field(default=None, ge=1)
+    """Replaces `epochs`: this many batches, however long an epoch is."""
     minutes: float | None = Field(default=None, gt=0)
-    """Replaces `epochs`: the whole schedule is fitted into this much training time."""
+    """Replaces both: the whole schedule is fitted into this much training time."""
     workers: int = Field(default=1, ge=1)
     batch_size: int = Field(default=16, ge=1)
     """Over all workers together."""
@@ -76,6 +78,13 @@ class Training(Section):
         return self
 
 
+class Card(Section):
+    """Your own words for the model card, which goes wherever the model goes."""
+
+    data_terms: str = ""
+    intended_use: str = ""
+
+
 class BaseRecipe(Section):
     KEYS_READ_BY: ClassVar[dict[str, tuple[str, ...]]]
     """For each step that can be reused, how the keys that it reads begin."""
@@ -83,6 +92,7 @@ class BaseRecipe(Section):
 
     splits: Splitting = Splitting()
     training: Training = Training()
+    card: Card = Card()
 
     @property
     def cross_validates(self) -> bool:

@@ -67,7 +67,9 @@ def test_the_paper_recipe_runs_through_with_real_sam_and_reports_its_methods(wor
     )
 
     test = [frame for frame in frames if frame.split == "test"]
-    outcome = evaluate(bundle, test, tmp_path / "report.html", workspace.cache)
+    evaluated = evaluate(bundle, test, workspace.cache)
+    outcome = evaluated.outcome
+    evaluated.write(tmp_path / "report.html")
     assert outcome.counts == {"frames with boxes": 4, "polyp-free frames": 4, "clips": 2}
     methods = {f"corloc50_{name}" for name in ("centre_box", "map_only", "one_view", "five_views")}
     assert methods <= set(outcome.metrics)

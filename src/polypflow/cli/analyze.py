@@ -9,7 +9,6 @@ import typer
 
 from polypflow.cli import options
 from polypflow.cli.display import progress_bars, show
-from polypflow.errors import InputError
 
 if TYPE_CHECKING:
     from polypflow.procedure.summary import Summary
@@ -38,8 +37,8 @@ def analyze(
     from polypflow.workspace import Workspace
 
     workspace, policy = Workspace.at(root), load_recipe(Policy, None, alerts or ())
-    if output and output.exists() and not (output.is_dir() and not any(output.iterdir())):
-        raise InputError(f"{output} is not an empty folder. Give another --output.")
+    if output:
+        options.require_empty(output)
     with progress_bars():
         file, registry = fetch_file(source, workspace.cache), Registry(workspace)
         bundles = registry.choose(models or ())

@@ -1,8 +1,12 @@
 """`polypflow evaluate`."""
 
+from typing import Annotated
+
+import typer
+
 from polypflow.cli import options
 from polypflow.cli.display import progress_bars, show
-from polypflow.cli.outcomes import outcome_lines
+from polypflow.cli.outcomes import difference_lines, outcome_lines
 
 
 def evaluate(
@@ -10,7 +14,15 @@ def evaluate(
     data: options.DataOption = None,
     negatives: options.NegativesOption = None,
     splits: options.SplitsOption = None,
+    against: Annotated[
+        str | None, typer.Option(help="A model to compare it with, on the same data.")
+    ] = None,
+    degraded: Annotated[
+        bool, typer.Option(help="Test under blur, darkness, glare and compression too.")
+    ] = True,
+    alerts: options.AlertsOption = None,
     patient_pattern: options.PatientPatternOption = None,
+    frame_rate: options.FrameRateOption = None,
     pathology: options.PathologyOption = None,
     join: options.JoinOption = None,
     label_map: options.LabelMapOption = None,
@@ -18,29 +30,27 @@ def evaluate(
     as_json: options.JsonOption = False,
 ) -> None:
     """Measure a model on data that it has not seen, and write a report."""
-    from polypflow.data.snapshot import take_snapshot
-    from polypflow.evaluation.held_out import held_out
     from polypflow.files import hash_values
+    from polypflow.procedure.policy import Policy
+    from polypflow.recipes import load_recipe
+    from polypflow.steps.examination import examine_model
     from polypflow.store.registry import Registry
-    from polypflow.tasks import part_of
     from polypflow.workspace import Workspace
 
-    workspace = Workspace.at(root)
+    workspace, policy = Workspace.at(root), load_recipe(Policy, None, alerts or ())
     request = options.data_request(
-        data, negatives, splits, patient_pattern, None, None, pathology, join, label_map
+        data, negatives, splits, patient_pattern, frame_rate, None, pathology, join, label_map
     )
     with progress_bars():
-        bundle = Registry(workspace).open(model)
-        snapshot = take_snapshot(request, workspace)
-        snapshot.raise_errors()
-        selection = part_of(bundle.description.task, "selection")
-        snapshot = selection.labelled(snapshot, request, workspace)
-        test = held_out(snapshot, bundle, workspace, only_test_split=bool(splits))
-        name = hash_values(bundle.description.checksums, request.model_dump())[:8]
+        registry = Registry(workspace)
+        bundle = registry.open(model)
+        rival = registry.open_as(bundle.description.task, against) if against else None
+        asked = request.model_dump(), rival and rival.name, policy.model_dump(), degraded
+        name = hash_values(bundle.description.checksums, asked)[:8]
         report = workspace.reports / f"evaluation-{name}.html"
-        outcome = part_of(bundle.description.task, "evaluation").evaluate(
-            bundle, test.samples, report, workspace.cache, [*bundle.description.notes, *test.notes]
-        )
-    document = {"model": bundle.name, **outcome.model_dump(), "left_out": test.left_out}
-    lines = [f"Model {bundle.name}", *outcome_lines(outcome), f"Report: {report}"]
-    show(as_json, document | {"report": str(report)}, lines)
+        result = examine_model(bundle, rival, request, workspace, policy, report, degraded=degraded)
+    document = {"model": bundle.name, **result.model_dump(), "report": str(report)}
+    lines = [f"Model {bundle.name}", *outcome_lines(result)]
+    if rival:
+        lines += [f"Against {rival.name}:", *difference_lines(document["differences"])]
+    show(as_json, document, [*lines, f"Report: {report}"])

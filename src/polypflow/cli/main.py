@@ -5,6 +5,7 @@ import sys
 import typer
 
 from polypflow.cli import models, pipeline, runs
+from polypflow.cli.ablate import ablate
 from polypflow.cli.analyze import analyze
 from polypflow.cli.evaluate import evaluate
 from polypflow.cli.label import label
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, validate, train, evaluate, predict, analyze, label, serve):
+for command in (demo, validate, train, evaluate, predict, analyze, label, ablate, serve):
     app.command()(command)
 app.add_typer(runs.app, name="runs")
 app.add_typer(pipeline.app, name="pipeline")

@@ -1,5 +1,6 @@
 """`polypflow models`: the registry."""
 
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +9,14 @@ import typer
 from rich.table import Table
 
 from polypflow.cli.display import progress_bars, show
-from polypflow.cli.options import DEFAULT_WORKSPACE, JsonOption, ModelArgument, WorkspaceOption
+from polypflow.cli.options import (
+    DEFAULT_WORKSPACE,
+    JsonOption,
+    ModelArgument,
+    WorkspaceOption,
+    command_line,
+    require_empty,
+)
 from polypflow.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,7 +25,7 @@ if TYPE_CHECKING:
 
 LISTED_METRICS = 3
 
-app = typer.Typer(help="List, inspect, promote and roll back models.", no_args_is_help=True)
+app = typer.Typer(help="The registry of models.", no_args_is_help=True)
 ReasonOption = Annotated[str, typer.Option(help="Why, for the log of promotions.")]
 
 
@@ -102,6 +110,63 @@ def rollback(
     _show_change(as_json, task, champion, previous)
 
 
+@app.command("import")
+def import_model(
+    weights: Annotated[str, typer.Argument(help="An Ultralytics .pt file that you trust.")],
+    classes: Annotated[
+        list[str] | None, typer.Option("--class", help="A class that is a polyp. May be repeated.")
+    ] = None,
+    threshold: Annotated[float, typer.Option(min=0.01, max=1, help="Its confidence.")] = 0.25,
+    image_size: Annotated[
+        int | None, typer.Option(help="By default, the one that it was trained at.")
+    ] = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Register Ultralytics weights. This unpickles the file, which can run any code in it."""
+    from polypflow.data.sources.fetching import fetch_file
+    from polypflow.detection.importing import import_weights
+    from polypflow.workspace import Workspace
+
+    place = Workspace.at(workspace)
+    with progress_bars(), tempfile.TemporaryDirectory() as name:
+        file = fetch_file(weights, place.cache)
+        import_weights(file, Path(name), place, classes or (), threshold, image_size)
+        bundle = _registry(workspace).register(Path(name))
+    compare = "evaluate", bundle.name, "--data", "DATA", "--against", "detection"
+    lines = [
+        f"Registered {bundle.name}. It is not the champion.",
+        f"Next: {command_line(workspace, *compare)}",
+        f"  or: {command_line(workspace, 'models', 'promote', bundle.name)}",
+    ]
+    show(as_json, {"model": bundle.name, "folder": bundle.folder}, lines)
+
+
+@app.command("export")
+def export_model(
+    model: ModelArgument,
+    output: Annotated[Path, typer.Option(help="A new or empty folder.")],
+    formats: Annotated[
+        list[str] | None, typer.Option("--format", help="onnx or openvino. By default, both.")
+    ] = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a model's network as ONNX and OpenVINO, with its thresholds and its card."""
+    from polypflow.files import atomic
+    from polypflow.runtime.interchange import FORMATS, write_interchange
+
+    require_empty(output)
+    if unknown := set(formats or ()) - set(FORMATS):
+        raise InputError(f"There is no format {min(unknown)}. Use {' or '.join(FORMATS)}.")
+    with progress_bars(), atomic(output.resolve()) as draft:
+        bundle = _registry(workspace).open(model)
+        draft.mkdir()
+        write_interchange(bundle, formats or FORMATS, draft)
+    files = sorted(output.resolve().iterdir())
+    show(as_json, {"model": bundle.name, "files": files}, [f"Wrote {file}" for file in files])
+
+
 def _registry(workspace: Path) -> "Registry":
     from polypflow.store.registry import Registry
     from polypflow.workspace import Workspace
@@ -135,9 +200,12 @@ def _table(models: list[dict[str, Any]]) -> Table:
 
 
 def _description(bundle: "Bundle") -> Iterator[str]:
+    from polypflow.store.bundles import CARD_FILE
+
     description = bundle.description
     facts = {
         "folder": str(bundle.folder),
+        "card": str(bundle.folder / CARD_FILE),
         **{
             name: f"{each.value:.3f}  (95% interval {each.low:.3f} to {each.high:.3f})"
             for name, each in description.metrics.items()

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polypflow.errors import InputError
+
 if TYPE_CHECKING:
     from polypflow.data.request import DataRequest
 
@@ -99,6 +101,11 @@ def pairs(texts: list[str] | None, option: str) -> Iterator[tuple[str, str]]:
         if not equals:
             raise typer.BadParameter(f"Write {text!r} as name=value.", param_hint=option)
         yield name.strip(), value.strip()
+
+
+def require_empty(output: Path) -> None:
+    if output.exists() and not (output.is_dir() and not any(output.iterdir())):
+        raise InputError(f"{output} is not an empty folder. Give another --output.")
 
 
 def command_line(workspace: Path, *words: str) -> str:

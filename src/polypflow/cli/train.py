@@ -9,7 +9,7 @@ import typer
 
 from polypflow.cli import options
 from polypflow.cli.display import console, progress_bars, show
-from polypflow.cli.outcomes import comparison_lines, outcome_lines
+from polypflow.cli.outcomes import comparison_lines, outcome_lines, study_lines
 
 if TYPE_CHECKING:
     from polypflow.steps.run import Run
@@ -95,7 +95,7 @@ def demo(
 def finish(run: "Run", root: Path, as_json: bool) -> None:
     """Run what is left of a run, and print its summary."""
     summary = _run(run, root)
-    show(as_json, summary, _summary_lines(summary, root))
+    show(as_json, summary, (study_lines if run.request.study else _summary_lines)(summary, root))
 
 
 def _run(run: "Run", root: Path) -> dict[str, Any]:

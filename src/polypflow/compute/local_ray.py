@@ -77,8 +77,20 @@ def connect() -> None:
         address,
         log_to_driver=False,
         logging_level=logging.ERROR,
-        runtime_env={"worker_process_setup_hook": "polypflow.compute.ray_worker.keep_to_loopback"},
+        runtime_env={
+            "worker_process_setup_hook": "polypflow.compute.ray_worker.keep_to_loopback",
+            "env_vars": {HEAD_VARIABLE: os.environ[HEAD_VARIABLE]},
+        },
     )
+
+
+def machine() -> tuple[int, int]:
+    """The CPUs and GPUs of the command's Ray."""
+    import ray
+
+    connect()
+    resources = ray.cluster_resources()
+    return int(resources["CPU"]), int(resources.get("GPU", 0))
 
 
 def shell_safe_python() -> str:

@@ -11,6 +11,8 @@ from polypflow.errors import InputError
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 
+_own_limit: list[int] = []
+
 
 @dataclass(frozen=True)
 class WorkerPlan:
@@ -29,7 +31,15 @@ def cpu_count() -> int:
     """The cores that this process may use, within its affinity and its container's quota."""
     has_affinity = hasattr(os, "sched_getaffinity")
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-    return max(1, int(min([cores, *_cpu_quotas()])))
+    return max(1, int(min([cores, *_cpu_quotas(), *_own_limit])))
+
+
+def limit_cores(cores: int) -> None:
+    """From here on, this process takes no more, since it shares the machine with its like."""
+    import torch
+
+    _own_limit[:] = [cores]
+    torch.set_num_threads(cores)
 
 
 def plan_workers(workers: int, cpus: int, gpus: int) -> WorkerPlan:

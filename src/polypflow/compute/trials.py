@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from polypflow import progress
-from polypflow.compute.local_ray import connect
+from polypflow.compute.local_ray import machine
 from polypflow.compute.resources import plan_trials, worker_environment
 
 T = TypeVar("T")
@@ -15,9 +15,7 @@ def map_trials(function: Callable[[T], R], trials: Sequence[T], label: str) -> I
     """Yield each trial's result, in order."""
     import ray
 
-    connect()
-    machine = ray.cluster_resources()
-    plan = plan_trials(len(trials), int(machine["CPU"]), int(machine.get("GPU", 0)))
+    plan = plan_trials(len(trials), *machine())
     task = ray.remote(
         num_cpus=plan.threads,
         num_gpus=int(plan.use_gpu),

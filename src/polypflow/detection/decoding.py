@@ -64,7 +64,9 @@ def decode(logits: np.ndarray, size: int, min_score: float) -> Detections:
 def _boxes(logits: np.ndarray, anchors: np.ndarray, size: int) -> np.ndarray:
     """Each side's distance from its anchor is the mean of a distribution over BINS strides."""
     centres, strides = (values[anchors] for values in anchor_grid(size))
-    bins = logits[1:, anchors].T.reshape(-1, 4, BINS)
+    count = (len(logits) - 1) // 4
+    bins = logits[1:, anchors].T.reshape(-1, 4, count)
     weights = np.exp(bins - bins.max(axis=2, keepdims=True))
-    reach = weights @ np.arange(BINS, dtype=np.float32) / weights.sum(axis=2) * strides
+    means = weights @ np.arange(count, dtype=np.float32) / weights.sum(axis=2)
+    reach = strides * (bins[..., 0] if count == 1 else means)  # An imported YOLO26 has no bins.
     return np.hstack([centres - reach[:, :2], centres + reach[:, 2:]]).clip(0, size)

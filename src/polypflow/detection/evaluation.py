@@ -10,17 +10,25 @@ from polypflow.data.manifest import Sample
 from polypflow.data.media.frames import load_pictures
 from polypflow.detection.metrics import FALSE_ALERTS, THRESHOLDS, Results
 from polypflow.detection.predictor import Predictor
+from polypflow.evaluation.degradation import Alter, unaltered
 from polypflow.evaluation.matching import IOU_THRESHOLDS, RECALL_LEVELS, Scored
 from polypflow.evaluation.outcome import METRIC_TITLES, Outcome, independence_notes
+from polypflow.evaluation.scores import Scores
 from polypflow.reports import plots
+from polypflow.reports.evaluation import Evaluated
 from polypflow.reports.gallery import GREEN, PER_GALLERY, RED, SIDE, annotated
-from polypflow.reports.pages import write_page
 from polypflow.store.bundles import Bundle
 
 
+def score(
+    predictor: Predictor, samples: Sequence[Sample], cache: Path, alter: Alter = unaltered
+) -> Scores:
+    return Results.of(predictor, samples, cache, "Testing", alter).scores(predictor.threshold)
+
+
 def evaluate(
-    bundle: Bundle, samples: Sequence[Sample], report: Path, cache: Path, notes: Sequence[str] = ()
-) -> Outcome:
+    bundle: Bundle, samples: Sequence[Sample], cache: Path, notes: Sequence[str] = ()
+) -> Evaluated:
     results = Results.of(Predictor(bundle, many=True), samples, cache, "Testing")
     threshold = bundle.description.thresholds["confidence"]
     outcome = Outcome(
@@ -39,16 +47,13 @@ def evaluate(
             "False alerts are unmeasured: give polyp-free frames with --negatives."
         )
     sizes = results.matches_by_size if results.with_polyps else {}
-    write_page(
-        "detection.html",
-        report,
-        outcome=outcome,
-        threshold=threshold,
-        polyps_by_size={size: matches.true_counts.sum() for size, matches in sizes.items()},
-        plots=[*_curves(results, threshold), *plots.training_curves(bundle)],
-        galleries=_galleries(results, threshold, cache),
-    )
-    return outcome
+    parts = {
+        "threshold": threshold,
+        "polyps_by_size": {size: matches.true_counts.sum() for size, matches in sizes.items()},
+        "plots": [*_curves(results, threshold), *plots.training_curves(bundle)],
+        "galleries": _galleries(results, threshold, cache),
+    }
+    return Evaluated(outcome, results.scores(threshold), "detection.html", parts)
 
 
 def _curves(results: Results, threshold: float) -> list[plots.Plot]:
@@ -81,13 +86,13 @@ def _mistakes(sample: Sample, image: Scored, threshold: float) -> list[_Mistake]
     took = image.match()[0]
     mistakes = []
     if missed := set(range(len(image.true_xyxy))) - set(took[shown].tolist()):
-        score = min(image.scores[took == polyp].max(initial=0) for polyp in missed)
-        caption = f"{len(missed)} missed; best matching score {score:.2f}"
-        mistakes.append(_Mistake(sample, image, "Missed polyps", 1 - score, caption))
+        best = min(image.scores[took == polyp].max(initial=0) for polyp in missed)
+        caption = f"{len(missed)} missed; best matching score {best:.2f}"
+        mistakes.append(_Mistake(sample, image, "Missed polyps", 1 - best, caption))
     if (false := shown & (took < 0)).any():
         kind = "False boxes beside polyps" if sample.lesions else "Alerts on polyp-free frames"
-        score = image.scores[false].max()
-        mistakes.append(_Mistake(sample, image, kind, score, f"score {score:.2f}"))
+        best = image.scores[false].max()
+        mistakes.append(_Mistake(sample, image, kind, best, f"score {best:.2f}"))
     return mistakes
 
 

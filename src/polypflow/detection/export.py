@@ -1,16 +1,21 @@
 """From trained weights to a bundle with its one threshold."""
 
+import shutil
+import tempfile
 from pathlib import Path
 
 import numpy as np
 
+from polypflow.data.shards import Shards
 from polypflow.detection.metrics import Results, choose_threshold
 from polypflow.detection.model import build_model
 from polypflow.detection.predictor import Predictor
 from polypflow.detection.recipe import Recipe
 from polypflow.evaluation.drift import score_reference
-from polypflow.runtime.export import Trained, blank_picture, export_network
-from polypflow.store.bundles import Bundle, Description
+from polypflow.runtime.export import Trained, blank_picture, export_network, quantize
+from polypflow.store.bundles import Bundle, Description, Int8
+
+_CALIBRATION_PICTURES = 200
 
 
 def export(recipe: Recipe, trained: Trained, folder: Path) -> Description:
@@ -25,6 +30,8 @@ def export(recipe: Recipe, trained: Trained, folder: Path) -> Description:
     validation = [sample for sample in trained.samples if sample.split == "val"]
     predictor = Predictor(Bundle(folder, description), many=True)
     results = Results.of(predictor, validation, trained.cache, "Choosing the threshold")
+    if recipe.export.int8:
+        results = _with_int8(recipe, trained, Bundle(folder, description), results)
     limit = recipe.threshold.max_false_alert_rate
     threshold = description.thresholds["confidence"] = choose_threshold(results, limit)
     scores = np.concatenate([image.scores for image in results.images])
@@ -37,3 +44,20 @@ def export(recipe: Recipe, trained: Trained, folder: Path) -> Description:
             f"this one alerts on {rate:.0%}. Train longer, or on more polyp-free frames."
         )
     return description
+
+
+def _with_int8(recipe: Recipe, trained: Trained, bundle: Bundle, in_float: Results) -> Results:
+    """The validation results of whichever graph is kept."""
+    pictures = Shards(trained.prepared / "train")
+    rows = np.linspace(0, len(pictures) - 1, min(len(pictures), _CALIBRATION_PICTURES), dtype=int)
+    with tempfile.TemporaryDirectory() as name:
+        trial = Bundle(Path(name), bundle.description)
+        quantize(bundle.folder, trial.folder, [pictures[row] for row in rows])
+        predictor = Predictor(trial, many=True, on_cpu=True)
+        in_int8 = Results.of(predictor, in_float.samples, trained.cache, "Trying int8")
+        before, after = (one.matches.average_precision()["map50_95"] for one in (in_float, in_int8))
+        is_kept = before - after <= recipe.export.max_int8_loss
+        bundle.description.int8 = Int8(kept=is_kept, float_score=before, int8_score=after)
+        if is_kept:
+            shutil.copytree(trial.folder, bundle.folder, dirs_exist_ok=True)
+    return in_int8 if is_kept else in_float

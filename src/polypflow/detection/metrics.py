@@ -11,8 +11,10 @@ import numpy as np
 from polypflow.data.manifest import Sample
 from polypflow.detection.predictor import Predictor
 from polypflow.evaluation.boxes import true_boxes
+from polypflow.evaluation.degradation import Alter, unaltered
 from polypflow.evaluation.intervals import at_least_wilson, bootstrap, ratio
 from polypflow.evaluation.matching import Matches, Scored
+from polypflow.evaluation.scores import Scores
 from polypflow.store.bundles import Estimate
 
 SIZE_GROUPS = {"small": (0, 0.05), "medium": (0.05, 0.15), "large": (0.15, np.inf)}
@@ -32,7 +34,15 @@ class Results:
     images: Sequence[Scored]
 
     @classmethod
-    def of(cls, predictor: Predictor, samples: Sequence[Sample], cache: Path, label: str) -> Self:
+    def of(
+        cls,
+        predictor: Predictor,
+        samples: Sequence[Sample],
+        cache: Path,
+        label: str,
+        alter: Alter = unaltered,
+    ) -> Self:
+        detections = predictor.scan(samples, cache, label, alter)
         images = [
             Scored(
                 true_boxes(sample),
@@ -40,7 +50,7 @@ class Results:
                 found.scores,
                 sample.width * sample.height,
             )
-            for sample, found in zip(samples, predictor.scan(samples, cache, label), strict=True)
+            for sample, found in zip(samples, detections, strict=True)
         ]
         return cls(samples, images)
 
@@ -74,6 +84,20 @@ class Results:
     def metrics(self, threshold: float) -> dict[str, Estimate]:
         """Box figures cover the images with polyps; false alerts cover the polyp-free frames."""
         return self._box_metrics(threshold) | self._alert_metrics(threshold)
+
+    def scores(self, threshold: float) -> Scores:
+        has_polyp = np.array([bool(sample.lesions) for sample in self.samples])
+        alerts = self.alarm_scores >= threshold
+
+        def measure(weights: np.ndarray) -> dict[str, float]:
+            polyps, free, figures = weights[has_polyp], weights[~has_polyp], {}
+            if self.with_polyps:
+                small = self.matches_by_size["small"].at_threshold(threshold, polyps)["recall"]
+                figures = self.matches.average_precision(polyps)
+                figures |= self.matches.at_threshold(threshold, polyps) | {"recall_small": small}
+            return figures | {FALSE_ALERTS: ratio(free[alerts].sum(), free.sum())}
+
+        return Scores(self.samples, measure)
 
     def _box_metrics(self, threshold: float) -> dict[str, Estimate]:
         if not self.with_polyps:

@@ -71,6 +71,22 @@ class TimmYolo(nn.Module):
         return self.head([fine, middle, coarse])
 
 
+class Foreign(nn.Module):
+    """Someone's Ultralytics network, of whose classes some are polyps."""
+
+    def __init__(self, layers: dict[str, Any], polyp_classes: list[int]) -> None:
+        super().__init__()
+        self.polyp_classes = polyp_classes
+        network: Any = DetectionModel(layers, verbose=False)
+        network.model[-1].__class__ = RawHead
+        self.yolo = network
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        outputs = self.yolo(images)
+        scores = outputs["scores"][:, self.polyp_classes].amax(dim=1, keepdim=True)
+        return {"scores": scores, "boxes": outputs["boxes"]}
+
+
 def build_model(recipe: Recipe, weights: Path | None = None) -> Detector:
     """The recipe's network, started from the file `weights`, or at random without one."""
     config = recipe.model

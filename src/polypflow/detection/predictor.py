@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import cv2
+import numpy as np
+
 from polypflow import progress
 from polypflow.compute.parallel import map_threads
 from polypflow.compute.resources import cpu_count
@@ -13,18 +16,22 @@ from polypflow.data.media.frames import load_pictures
 from polypflow.data.media.images import Picture
 from polypflow.detection.decoding import LOWEST_SCORE, Detections, decode
 from polypflow.detection.recipe import Recipe
+from polypflow.evaluation.degradation import Alter, unaltered
 from polypflow.runtime.engines import open_engine
 from polypflow.store.bundles import Bundle
 
 if TYPE_CHECKING:
     from torch import nn
 
+LETTERBOX = "letterbox"
+_PADDING_GREY = 114
+
 
 class Predictor:
-    def __init__(self, bundle: Bundle, *, many: bool = False) -> None:
+    def __init__(self, bundle: Bundle, *, many: bool = False, on_cpu: bool = False) -> None:
         self.bundle = bundle
         self.image_size: int = bundle.description.preprocessing["image_size"]
-        self._engine = open_engine(bundle, self._build_model, many=many)
+        self._engine = open_engine(bundle, None if on_cpu else self.build_model, many=many)
 
     @property
     def threshold(self) -> float:
@@ -32,10 +39,15 @@ class Predictor:
 
     def detect(self, picture: Picture, min_score: float, view: Box | None = None) -> Detections:
         """Boxes in the original's pixels. The field of view is found here unless it is given."""
-        view = view or picture_view(picture)
-        logits = self._engine(crop_view(picture, view, self.image_size))
-        found = decode(logits, self.image_size, min_score)
-        return Detections(from_view(found.boxes_xyxy, view, self.image_size), found.scores)
+        size = self.image_size
+        if self.bundle.description.preprocessing["crop"] == LETTERBOX:
+            square, view = letterboxed(picture, size)
+        else:
+            view = view or picture_view(picture)
+            square = crop_view(picture, view, size)
+        found = decode(self._engine(square), size, min_score)
+        limits = np.array([picture.width, picture.height] * 2, np.float32)
+        return Detections(from_view(found.boxes_xyxy, view, size).clip(0, limits), found.scores)
 
     def answer(self, picture: Picture, view: Box | None = None) -> dict[str, Any]:
         """What `predict` prints and the server returns: detections at the bundle's threshold."""
@@ -47,18 +59,32 @@ class Predictor:
         ]
         return {"width": picture.width, "height": picture.height, "detections": detections}
 
-    def scan(self, samples: Sequence[Sample], cache: Path, label: str) -> Iterator[Detections]:
+    def scan(
+        self, samples: Sequence[Sample], cache: Path, label: str, alter: Alter = unaltered
+    ) -> Iterator[Detections]:
         """Every detection, however faint, in each sample."""
 
         def detect(pair: tuple[Sample, Picture]) -> Detections:
             sample, picture = pair
             view = sample.view_xyxy if sample.media == "video" else None
-            return self.detect(picture, LOWEST_SCORE, view)
+            return self.detect(alter(picture), LOWEST_SCORE, view)
 
         pairs = zip(samples, load_pictures(samples, self.image_size, cache), strict=True)
         return progress.track(label, map_threads(detect, pairs, cpu_count()), len(samples))
 
-    def _build_model(self) -> "nn.Module":
-        from polypflow.detection.model import build_model
+    def build_model(self) -> "nn.Module":
+        from polypflow.detection.model import Detector, Foreign, build_model
 
+        if architecture := self.bundle.description.preprocessing.get("architecture"):
+            return Detector(Foreign(**architecture))
         return build_model(Recipe.model_validate(self.bundle.description.recipe))
+
+
+def letterboxed(picture: Picture, size: int) -> tuple[np.ndarray, Box]:
+    """The whole picture in a grey square, as Ultralytics trains, and what that square spans."""
+    scale = size / max(picture.width, picture.height)
+    width, height = (max(1, round(side * scale)) for side in (picture.width, picture.height))
+    left, top = (size - width) // 2, (size - height) // 2
+    square = np.full((size, size, 3), _PADDING_GREY, np.uint8)
+    square[top : top + height, left : left + width] = cv2.resize(picture.rgb, (width, height))
+    return square, (-left / scale, -top / scale, (size - left) / scale, (size - top) / scale)

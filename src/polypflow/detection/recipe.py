@@ -70,6 +70,13 @@ class Threshold(Section):
     """The best F1 is sought among thresholds that alert on no more polyp-free frames than this."""
 
 
+class Export(Section):
+    int8: bool = False
+    """Try 8-bit inference for CPUs, calibrated on training pictures."""
+    max_int8_loss: Fraction = 0.01
+    """It is kept only if validation mAP50:95 falls by no more than this."""
+
+
 class Recipe(BaseRecipe):
     KEYS_READ_BY: ClassVar = {
         "negatives": ("negatives.",),
@@ -85,3 +92,4 @@ class Recipe(BaseRecipe):
     negatives: Negatives = Negatives()
     augmentation: Augmentation = Augmentation()
     threshold: Threshold = Threshold()
+    export: Export = Export()

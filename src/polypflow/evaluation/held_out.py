@@ -1,7 +1,10 @@
 """Which of the user's samples may fairly test a model."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from polypflow.data.manifest import Sample
 from polypflow.data.snapshot import Snapshot
@@ -28,13 +31,16 @@ class HeldOut:
 
 
 def held_out(
-    snapshot: Snapshot, bundle: Bundle, workspace: Workspace, *, only_test_split: bool
+    snapshot: Snapshot, bundles: Sequence[Bundle], workspace: Workspace, *, only_test_split: bool
 ) -> HeldOut:
+    """What none of the models has seen, picked as the first one's recipe says."""
+    bundle = bundles[0]
     task = bundle.description.task
     selection = part_of(task, "selection")
     samples = [s for s in snapshot.samples if s.split == "test" or not only_test_split]
     kept, left_out = [], defaultdict(list)
-    for sample, was_seen in zip(samples, were_seen(samples, bundle, workspace), strict=True):
+    seen = np.any([were_seen(samples, one, workspace) for one in bundles], axis=0)
+    for sample, was_seen in zip(samples, seen, strict=True):
         if was_seen:
             left_out["the model saw in training, or that share a patient with one"].append(
                 sample.file

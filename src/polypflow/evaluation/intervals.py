@@ -1,6 +1,6 @@
 """95% intervals that resample whole groups, since frames of one patient are not independent."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -9,23 +9,27 @@ from polypflow.store.bundles import Estimate
 RESAMPLES = 1000
 _Z = 1.959964
 
+Measure = Callable[[np.ndarray], dict[str, float]]
+"""From how often each sample was drawn to the figures, NaN where nothing bears on them."""
 
-def bootstrap(
-    measure: Callable[[np.ndarray], dict[str, float]], groups: Sequence[str], seed: int = 0
-) -> dict[str, Estimate]:
-    """`measure` gets how often each sample was drawn. A figure that is NaN is left out."""
+
+def draw_weights(groups: Sequence[str], seed: int = 0) -> Iterator[np.ndarray]:
+    """The same groups always give the same draws, which pairs any two models tested on them."""
     names, group_of_sample = np.unique(groups, return_inverse=True)
-    random = np.random.default_rng(seed)
-    chances = np.full(len(names), 1 / len(names))
-    draws = [
-        measure(random.multinomial(len(names), chances)[group_of_sample]) for _ in range(RESAMPLES)
-    ]
+    random, chances = np.random.default_rng(seed), np.full(len(names), 1 / len(names))
+    for _ in range(RESAMPLES):
+        yield random.multinomial(len(names), chances)[group_of_sample]
+
+
+def bootstrap(measure: Measure, groups: Sequence[str], seed: int = 0) -> dict[str, Estimate]:
+    """A figure that is NaN is left out."""
+    draws = [measure(weights) for weights in draw_weights(groups, seed)]
     estimates = {}
     for name, value in measure(np.ones(len(groups))).items():
         if not np.isnan(value):
             low, high = np.nanpercentile([draw[name] for draw in draws], [2.5, 97.5])
-            if len(names) == 1:  # One patient says nothing of the next.
-                low, high = 0, max(1, value)
+            if len(set(groups)) == 1:  # One patient says nothing of the next.
+                low, high = 0, 1
             estimates[name] = Estimate(value=value, low=min(low, value), high=max(high, value))
     return estimates
 

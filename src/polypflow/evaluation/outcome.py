@@ -45,6 +45,10 @@ class Outcome(BaseModel):
         return {title: self.metrics[k] for k, title in METRIC_TITLES.items() if k in self.metrics}
 
 
+def title_of(metric: str) -> str:
+    return METRIC_TITLES.get(metric) or metric.replace("_", " ").capitalize()
+
+
 def independence_notes(samples: Sequence[Sample]) -> list[str]:
     """What a reader must know where patients, the true unit of a split, are not all known."""
     unnamed = [sample for sample in samples if not sample.patient]

@@ -9,8 +9,10 @@ import numpy as np
 from polypflow.data.field_of_view import from_view
 from polypflow.data.manifest import Sample
 from polypflow.evaluation.boxes import true_boxes
+from polypflow.evaluation.degradation import Alter, unaltered
 from polypflow.evaluation.intervals import ratio
 from polypflow.evaluation.outcome import Outcome, independence_notes
+from polypflow.evaluation.scores import Scores
 from polypflow.localization.gallery import Gallery
 from polypflow.localization.maps import peak_of
 from polypflow.localization.metrics import (
@@ -18,20 +20,33 @@ from polypflow.localization.metrics import (
     frame_metrics,
     mean_metrics,
     presence_metrics,
+    scores_of,
 )
 from polypflow.localization.predictor import MAP_ONLY, Located, Method, Predictor
 from polypflow.localization.scanning import scan
 from polypflow.reports import plots
-from polypflow.reports.pages import write_page
+from polypflow.reports.evaluation import Evaluated
 from polypflow.store.bundles import Bundle, Estimate
 
 _SUSPICIOUS_GAP = 0.25
 _CENTRE_BOX = np.pad(np.ones((50, 50), bool), 25)
 
 
+def score(
+    predictor: Predictor, samples: Sequence[Sample], cache: Path, alter: Alter = unaltered
+) -> Scores:
+    thresholds, clips = predictor.bundle.description.thresholds, []
+    marks: list[Mark] = []
+    for rows, look in scan(predictor, samples, "Testing", alter):
+        clips.append((rows, look.probability))
+        located = look.locate(predictor.method, thresholds["mask"])
+        marks += map(Mark.of, (samples[row] for row in rows), located)
+    return scores_of(samples, marks, clips, thresholds)
+
+
 def evaluate(
-    bundle: Bundle, samples: Sequence[Sample], report: Path, cache: Path, notes: Sequence[str] = ()
-) -> Outcome:
+    bundle: Bundle, samples: Sequence[Sample], cache: Path, notes: Sequence[str] = ()
+) -> Evaluated:
     predictor, thresholds = Predictor(bundle), bundle.description.thresholds
     methods, gallery = _methods(predictor), Gallery()
     own = next(name for name, method in methods.items() if method == predictor.method)
@@ -61,16 +76,14 @@ def evaluate(
     all_notes = [*notes, *independence_notes(samples), *_pointing_notes(metrics)]
     all_notes += tool_notes(samples, [mark.box_xyxy is not None for mark in marks[own]])
     outcome = Outcome(metrics=metrics, counts=counts, notes=all_notes)
-    write_page(
-        "localization.html",
-        report,
-        outcome=outcome,
-        methods=by_method if boxed.any() else {},
-        own=own,
-        plots=plots.training_curves(bundle),
-        galleries=gallery.cards(),
-    )
-    return outcome
+    parts = {
+        "methods": by_method if boxed.any() else {},
+        "own": own,
+        "plots": plots.training_curves(bundle),
+        "galleries": gallery.cards(),
+    }
+    scores = scores_of(samples, marks[own], clips, thresholds)
+    return Evaluated(outcome, scores, "localization.html", parts)
 
 
 def _methods(predictor: Predictor) -> dict[str, Method]:

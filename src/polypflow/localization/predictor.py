@@ -63,7 +63,7 @@ class Predictor:
     def __init__(self, bundle: Bundle, *, many: bool = False) -> None:
         """Clips come one at a time, so `many` makes no difference."""
         self.bundle, self.recipe = bundle, Recipe.model_validate(bundle.description.recipe)
-        self.engine = open_engine(bundle, self._build_model, many=False)
+        self.engine = open_engine(bundle, self.build_model, many=False)
         config = self.recipe.segmenter
         self.method = Method(self.recipe.maps.five_views, refined=config is not None)
         self.decode_side = max(self.recipe.image_size, config.image_size if config else 0)
@@ -78,7 +78,7 @@ class Predictor:
     def look_at(self, pictures: Sequence[Picture], view: Box) -> "Look":
         return Look(self, pictures, view)
 
-    def _build_model(self) -> "nn.Module":
+    def build_model(self) -> "nn.Module":
         from polypflow.localization.model import build_model
 
         return build_model(self.recipe)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -22,7 +21,7 @@ from polypflow.procedure.recordings import LesionNamer, Recording
 from polypflow.procedure.screening import Screen, State
 from polypflow.procedure.tracking import Tracker
 from polypflow.reports import plots
-from polypflow.reports.pages import write_page
+from polypflow.reports.sections import Section, figures_table
 from polypflow.store.bundles import Bundle
 
 FROC_THRESHOLDS = tuple(step / 10 for step in range(1, 10))
@@ -85,8 +84,8 @@ class Replay:
 
 
 def evaluate_recordings(
-    bundle: Bundle, recordings: Sequence[Recording], policy: Policy, report: Path
-) -> Outcome | None:
+    bundle: Bundle, recordings: Sequence[Recording], policy: Policy
+) -> tuple[Outcome, Section] | None:
     """None unless some recording has frames that follow each other."""
     detector = Predictor(bundle, many=True)
     played = [
@@ -120,16 +119,14 @@ def evaluate_recordings(
             for suffix, way in zip(("", "_untracked"), ways.values(), strict=True)
         },
     )
-    write_page(
-        "video.html",
-        report,
-        outcome=outcome,
-        ways=dict(zip(ways, (tracked, untracked), strict=True)),
-        titles=METRIC_TITLES,
-        plots=_plots(dict(zip(ways, outcome.curves.values(), strict=True))),
-        galleries={},
+    section = figures_table(
+        "On video",
+        dict(zip(ways, (tracked, untracked), strict=True)),
+        "The time is the median over the lesions that were alerted on. A false alert is one that "
+        "never touches a lesion.",
+        _plots(dict(zip(ways, outcome.curves.values(), strict=True))),
     )
-    return outcome
+    return outcome, section
 
 
 def _known(figures: dict[str, float]) -> dict[str, float]:

@@ -106,7 +106,7 @@ class Jobs:
         return True
 
     def end(self, job_id: str, ending: Ending) -> None:
-        """The first ending stands, so a job that is cancelled as it finishes is one or the other."""
+        """The first ending stands, so a job cancelled as it finishes is one or the other."""
         with suppress(FileExistsError):
             self.store.create(key_of(job_id, "ending.json"), ending.model_dump_json().encode())
         if (stands := self.ending(job_id)) and stands.status != "finished":

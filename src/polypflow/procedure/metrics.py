@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -44,16 +45,17 @@ class Tally:
     def of(cls, truths: Sequence[Truth], shown: Sequence[Shown], minutes: float) -> Self:
         appeared_s: dict[str, float] = {}
         delays_s: dict[str, float] = {}
-        raised, right = set(), set()
+        raised: set[int] = set()
+        right: set[int] = set()
         positive = found = quiet = 0
         for truth, frame in zip(truths, shown, strict=True):
             touches = box_overlap(truth.boxes_xyxy, frame.boxes_xyxy) > 0
-            for lesion, is_found in zip(truth.lesions, touches.any(axis=1), strict=True):
+            for lesion, is_found in zip(truth.lesions, map(any, touches), strict=True):
                 since_s = truth.time_s - appeared_s.setdefault(lesion, truth.time_s)
                 if is_found:
                     delays_s.setdefault(lesion, since_s)
             raised.update(frame.alerts)
-            right.update(frame.alerts[row] for row in np.flatnonzero(touches.any(axis=0)))
+            right.update(compress(frame.alerts, map(any, touches.T)))
             positive += bool(truth.lesions)
             found += bool(touches.any())
             quiet += not (truth.lesions or frame.alerts)

@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 
 from polypflow.evaluation.outcome import METRIC_TITLES
 from polypflow.reports.pages import data_address
-from polypflow.store.bundles import HISTORY_FILE, Bundle
+from polypflow.store.bundles import HISTORY_FILE, Bundle, Estimate
+
+_MAX_LEGEND_LINES = 10
 
 
 class Plot(NamedTuple):
@@ -33,8 +35,26 @@ def shares(
     if mark_x is not None:
         axes.axvline(mark_x, color="0.3", linestyle=":", label="In use")
     axes.set_ylim(-0.02, 1.02)
-    axes.legend(fontsize=8)
+    if len(lines) <= _MAX_LEGEND_LINES:
+        axes.legend(fontsize=8)
     return _finished(axes)
+
+
+def intervals(title: str, rows: Mapping[str, Estimate], mark_x: float | None = None) -> Plot:
+    """A dot and its interval for each name, the first at the top."""
+    figure = Figure(figsize=(5.2, 1 + 0.3 * len(rows)), layout="constrained")
+    axes = figure.add_subplot()
+    figure.suptitle(title)
+    for place, one in enumerate(rows.values()):
+        axes.plot([one.low, one.high], [place, place], color="C0")
+        axes.plot(one.value, place, "o", color="C0")
+    if mark_x is not None:
+        axes.axvline(mark_x, color="0.3", linestyle=":")
+    axes.set_yticks(range(len(rows)), list(rows), fontsize=8, parse_math=False)
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.grid(alpha=0.3)
+    axes.spines[["top", "right"]].set_visible(False)
+    return _finished(axes)._replace(title=title)
 
 
 def training_curves(bundle: Bundle) -> list[Plot]:

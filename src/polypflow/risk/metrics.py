@@ -49,7 +49,7 @@ class Answers:
 
     @cached_property
     def metrics(self) -> dict[str, Estimate]:
-        estimates = bootstrap(self._measure, self.groups)
+        estimates = bootstrap(self.measure, self.groups)
         for name, count in (
             ("sensitivity", self.labels.sum()),
             ("specificity", (~self.labels).sum()),
@@ -63,7 +63,7 @@ class Answers:
         """Benign then premalignant by histology, against VERDICTS."""
         return np.bincount(3 * self.labels + self.verdicts, minlength=6).reshape(2, 3).tolist()
 
-    def _measure(self, weights: np.ndarray) -> dict[str, float]:
+    def measure(self, weights: np.ndarray) -> dict[str, float]:
         figures = confusion_figures(self.labels, self.verdicts > 0, weights)
         figures["roc_auc"] = roc_auc(self.labels, self.scores, weights)
         figures["uncertain_share"] = ratio(weights @ (self.verdicts == 1), weights.sum())

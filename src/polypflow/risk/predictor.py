@@ -15,6 +15,7 @@ from polypflow.data.field_of_view import crop_view
 from polypflow.data.manifest import Box
 from polypflow.data.media.frames import load_pictures
 from polypflow.data.media.images import Picture
+from polypflow.evaluation.degradation import Alter, unaltered
 from polypflow.risk.captures import DECODE_SIDE, Capture, area_share, crop_box, quality_of
 from polypflow.risk.context import Vocabulary
 from polypflow.risk.judge import JUDGE_FILE, Judge, Measures
@@ -38,7 +39,7 @@ class Predictor:
         self.recipe = Recipe.model_validate(description.recipe)
         self.judges_whole_views = description.preprocessing["crop"] == "field of view"
         self._vocabulary = Vocabulary.model_validate(description.preprocessing["vocabulary"])
-        self._engine = open_engine(bundle, self._build_model, many=many)
+        self._engine = open_engine(bundle, self.build_model, many=many)
 
     @cached_property
     def judge(self) -> Judge:
@@ -48,9 +49,12 @@ class Predictor:
         crop, context = self._inputs(picture, view, box, columns)
         return self._engine(crop, context), quality_of(crop, picture, view)
 
-    def measure(self, captures: Sequence[Capture], cache: Path, label: str) -> Measures:
+    def measure(
+        self, captures: Sequence[Capture], cache: Path, label: str, alter: Alter = unaltered
+    ) -> Measures:
         def read(pair: tuple[Capture, Picture]) -> Reading:
             one, picture = pair
+            picture = alter(picture)
             return self.read(picture, one.sample.view_xyxy, one.lesion.box_xyxy, one.columns)
 
         pictures = load_pictures([capture.sample for capture in captures], DECODE_SIDE, cache)
@@ -90,7 +94,7 @@ class Predictor:
         context = self._vocabulary.encode(area_share(box, view), columns)
         return crop_view(picture, region, self.recipe.image_size), context
 
-    def _build_model(self) -> "nn.Module":
+    def build_model(self) -> "nn.Module":
         from polypflow.risk.model import Classifier
 
         return Classifier(self.recipe, self._vocabulary, None)

@@ -18,9 +18,11 @@ Engine = Callable[..., np.ndarray]
 """From one example's inputs, with no batch axis, to the network's float32 output for it."""
 
 
-def open_engine(bundle: Bundle, build_model: "Callable[[], nn.Module]", *, many: bool) -> Engine:
+def open_engine(
+    bundle: Bundle, build_model: "Callable[[], nn.Module] | None", *, many: bool
+) -> Engine:
     """`many` favours pictures a second, with a caller on each core, over the delay of one."""
-    if has_cuda():
+    if build_model and has_cuda():
         return torch_engine(bundle, build_model(), "cuda")
     return openvino_engine(bundle, many=many)
 

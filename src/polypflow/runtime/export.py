@@ -1,10 +1,12 @@
 """Write a trained network into a bundle's folder, as weights and as an OpenVINO graph."""
 
+import logging
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import openvino
 import torch
 from openvino.frontend import FrontEndManager
@@ -43,6 +45,20 @@ def export_network(
         traced.set_partial_shape(place, openvino.PartialShape(shape))
         traced.set_element_type(place, _TYPES[example.dtype])
     openvino.save_model(frontend.convert(traced), folder / GRAPH_FILE, compress_to_fp16=False)
+
+
+def quantize(source: Path, target: Path, pictures: Sequence[np.ndarray]) -> None:
+    """Write the graph in `source` to `target`, in 8 bits and calibrated on the pictures."""
+    import nncf
+
+    nncf.set_log_level(logging.ERROR)
+    graph = nncf.quantize(
+        openvino.Core().read_model(source / GRAPH_FILE),
+        nncf.Dataset([picture[None] for picture in pictures]),
+        preset=nncf.QuantizationPreset.MIXED,
+        subset_size=len(pictures),
+    )
+    openvino.save_model(graph, target / GRAPH_FILE, compress_to_fp16=False)
 
 
 def blank_picture(size: int) -> Tensor:

@@ -6,7 +6,7 @@ from pathlib import Path
 from polypflow import progress
 from polypflow.data.manifest import SPLITS, Sample, data_version, read_manifest, write_manifest
 from polypflow.files import hash_file
-from polypflow.steps.frame import step
+from polypflow.steps.frame import Step
 from polypflow.steps.reuse import build_once, result_folder
 from polypflow.steps.run import Run
 from polypflow.store.registry import Registry
@@ -25,7 +25,7 @@ def learned_version(samples: list[Sample]) -> str:
     return data_version(sample for sample in samples if sample.split != "test")
 
 
-@step
+@Step
 def validate(run: Run) -> str:
     """Always runs, since only looking tells whether a file has changed."""
     from polypflow.data.snapshot import take_snapshot
@@ -46,7 +46,7 @@ def validate(run: Run) -> str:
     return _keep(run, "snapshot", snapshot.samples)
 
 
-@step
+@Step
 def split(run: Run, snapshot: str) -> str:
     """Always runs, since other runs add to the stored assignments that it must respect."""
     from polypflow.data.splits.assignment import assign_splits
@@ -64,7 +64,7 @@ def split(run: Run, snapshot: str) -> str:
     return _keep(run, "splits", samples)
 
 
-@step
+@Step
 def sample_negatives(run: Run, splits: str) -> str:
     selection = part_of(run.request.task, "selection")
 
@@ -79,7 +79,7 @@ def sample_negatives(run: Run, splits: str) -> str:
     return build_once(run, result_folder(run, "negatives", splits, models), build)
 
 
-@step
+@Step
 def augment(run: Run, selected: str) -> str:
     samples = samples_of(run, selected)
 

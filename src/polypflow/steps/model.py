@@ -2,18 +2,20 @@
 
 import json
 import shutil
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polypflow
 from polypflow import progress
+from polypflow.compute.resources import WorkerPlan
 from polypflow.data.manifest import data_version
 from polypflow.evaluation.drift import picture_reference
 from polypflow.evaluation.outcome import Outcome
 from polypflow.evaluation.seen import record_seen
 from polypflow.steps.data import PHANTOM_NOTE, learned_version, samples_of
-from polypflow.steps.frame import step
+from polypflow.steps.frame import Step
 from polypflow.steps.reuse import build_once, code_version, result_folder
 from polypflow.steps.run import Run
 from polypflow.store.bundles import HISTORY_FILE, WEIGHTS_FILE, open_bundle, seal_bundle
@@ -24,29 +26,35 @@ _REPORT_FILE = "report.html"
 _OUTCOME_FILE = "outcome.json"
 
 
-@step
-def train(run: Run, prepared: str) -> str:
-    task, workspace = run.request.task, run.workspace
-    weights, result = run.starting_weights(), result_folder(run, "train", prepared)
-    checkpoints = workspace.steps / "checkpoints" / result.name
+@Step
+def train(run: Run, prepared: str, plan: WorkerPlan | None = None) -> str:
+    """With a `plan` it is one trial of many, and shows no progress of its own."""
+    result = result_folder(run, "train", prepared)
+    checkpoints = run.workspace.steps / "checkpoints" / result.name
 
     def build(folder: Path) -> None:
         from polypflow.training import launch
 
         progress.say("Starting the training workers.")
-        make_job = partial(_make_job, task, run.recipe, workspace.steps / prepared, weights)
-        launch.train(make_job, run.recipe.training, checkpoints, folder, run.events.write)
+        listener = progress.ignore if plan else run.events.write
+        make_job = job_maker(run, prepared)
+        launch.train(make_job, run.recipe.training, checkpoints, folder, listener, plan)
 
     build_once(run, result, build)
     shutil.rmtree(checkpoints, ignore_errors=True)
     return result.name
 
 
-def _make_job(task: str, *arguments: object) -> Any:
-    return part_of(task, "task").Task(*arguments)
+def job_maker(run: Run, prepared: str) -> Callable[[], Any]:
+    inputs = run.recipe, run.workspace.steps / prepared, run.starting_weights()
+    return partial(_make_job, run.request.task, *inputs)
 
 
-@step
+def _make_job(task: str, *inputs: object) -> Any:
+    return part_of(task, "task").Task(*inputs)
+
+
+@Step
 def export(run: Run, selected: str, prepared: str, trained: str) -> str:
     samples, source = samples_of(run, selected), run.workspace.steps / trained
     learned = learned_version(samples)
@@ -75,28 +83,36 @@ def export(run: Run, selected: str, prepared: str, trained: str) -> str:
     return build_once(run, result_folder(run, "export", *inputs), build)
 
 
-@step
+@Step
 def evaluate(run: Run, selected: str, exported: str) -> str:
     """Its result holds the report, and the finished bundle with its figures."""
-    test = [sample for sample in samples_of(run, selected) if sample.split == "test"]
+    samples = samples_of(run, selected)
+    test = [sample for sample in samples if sample.split == "test"]
     tested = data_version(test)
 
     def build(folder: Path) -> None:
+        from polypflow.reports.card import write_card
+        from polypflow.reports.sections import slice_sections
+
         bundle = open_bundle(run.workspace.steps / exported)
         description = bundle.description
-        outcome = part_of(run.request.task, "evaluation").evaluate(
-            bundle, test, folder / _REPORT_FILE, run.workspace.cache, description.notes
+        evaluated = part_of(run.request.task, "evaluation").evaluate(
+            bundle, test, run.workspace.cache, description.notes
         )
+        evaluated.write(folder / _REPORT_FILE, slice_sections(evaluated.scores.by_setting()))
+        outcome = evaluated.outcome
         (folder / _OUTCOME_FILE).write_text(outcome.model_dump_json())
         description.metrics = outcome.metrics
         description.test_notes = outcome.notes[len(description.notes) :]
         description.lineage["test_data"] = tested
-        seal_bundle(shutil.copytree(bundle.folder, folder / "bundle"), description)
+        finished = shutil.copytree(bundle.folder, folder / "bundle")
+        write_card(finished, description, samples, run.workspace)
+        seal_bundle(finished, description)
 
     return build_once(run, result_folder(run, "evaluate", exported, tested), build)
 
 
-@step
+@Step
 def compare(run: Run, prepared: str) -> str:
     """Cross-validation, where the recipe asks for it. Its models are measured, then dropped."""
     if not run.recipe.cross_validates:
@@ -116,7 +132,7 @@ def compare(run: Run, prepared: str) -> str:
     return build_once(run, result_folder(run, "compare", prepared, run.request.phantom), build)
 
 
-@step
+@Step
 def register(run: Run, evaluated: str, compared: str) -> str:
     """Always runs. A task's first model becomes its champion."""
     from polypflow.store.tracking import log_run

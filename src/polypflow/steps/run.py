@@ -5,7 +5,7 @@ import json
 import secrets
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -29,12 +29,16 @@ class RunRequest(BaseModel):
     data: DataRequest
     recipe: dict[str, Any]
     phantom: bool = False
+    study: dict[str, Any] | None = None
+    dry_run: bool = False
 
 
 @dataclass(frozen=True)
 class Run:
     workspace: Workspace
     id: str
+    trial_recipe: dict[str, Any] | None = field(default=None, compare=False)
+    """In a study, the recipe of the trial at hand."""
 
     @classmethod
     def create(cls, workspace: Workspace, request: RunRequest) -> Self:
@@ -78,7 +82,8 @@ class Run:
 
     @cached_property
     def request(self) -> RunRequest:
-        return RunRequest.model_validate(self.read("request"))
+        own = {"recipe": self.trial_recipe} if self.trial_recipe else {}
+        return RunRequest.model_validate(self.read("request") | own)
 
     @cached_property
     def recipe(self) -> Any:

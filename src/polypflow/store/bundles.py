@@ -13,6 +13,7 @@ FORMAT_VERSION = 1
 DESCRIPTION_FILE = "bundle.json"
 WEIGHTS_FILE = "weights.safetensors"
 GRAPH_FILE = "graph.xml"
+CARD_FILE = "card.md"
 HISTORY_FILE = "history.json"
 
 
@@ -24,12 +25,21 @@ class Estimate(BaseModel):
     high: float
 
 
+class Int8(BaseModel):
+    """Whether the CPU's graph is in 8 bits, and the validation scores that decided it."""
+
+    kept: bool
+    float_score: float
+    int8_score: float
+
+
 class Description(BaseModel):
     format_version: int = FORMAT_VERSION
     task: str
     recipe: dict[str, Any]
     preprocessing: dict[str, Any]
     thresholds: dict[str, float]
+    int8: Int8 | None = None
     metrics: dict[str, Estimate] = {}
     notes: list[str] = []
     """What any user of the model must know, such as that its data was phantom."""

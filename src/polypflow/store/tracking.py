@@ -45,6 +45,7 @@ def log_run(
     history: list[dict[str, float]],
     metrics: Mapping[str, float],
     tags: Mapping[str, str],
+    status: str = "FINISHED",
 ) -> str:
     """Record a finished run, and return its id.
 
@@ -70,7 +71,7 @@ def log_run(
             ],
             synchronous=True,
         )
-        client.set_terminated(run.info.run_id)
+        client.set_terminated(run.info.run_id, status)
         return run.info.run_id
 
 

@@ -40,3 +40,11 @@ class Job(Protocol):
     def loss(self, forward: Forward, batch: Batch) -> Tensor: ...
 
     def validate(self, forward: Forward) -> dict[str, float]: ...
+
+
+Referee = Callable[[dict[str, float]], bool]
+"""It is shown each validation's figures, and says whether training goes on."""
+
+
+def go_on(figures: dict[str, float]) -> bool:
+    return True

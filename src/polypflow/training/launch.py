@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
-import ray
 import torch
 from ray import train as ray_train
 from ray.train.torch import get_device
@@ -16,13 +15,13 @@ from ray.train.v2.api.config import CheckpointConfig, RunConfig
 from safetensors.torch import save_file
 
 from polypflow import progress
-from polypflow.compute.local_ray import connect
+from polypflow.compute.local_ray import machine
 from polypflow.compute.local_trainer import LocalTorchTrainer
 from polypflow.compute.resources import WorkerPlan, plan_workers, worker_environment
 from polypflow.errors import PolypflowError
 from polypflow.recipes import Training
 from polypflow.store.bundles import HISTORY_FILE, WEIGHTS_FILE
-from polypflow.training.job import Job
+from polypflow.training.job import Job, Referee, go_on
 from polypflow.training.loop import Loop
 from polypflow.training.state import TrainingState
 
@@ -35,13 +34,16 @@ def train(
     checkpoints: Path,
     result: Path,
     listener: Callable[[progress.Event], None],
+    plan: WorkerPlan | None = None,
+    referee: Referee = go_on,
 ) -> None:
-    """Write the best weights and the history into `result`, going on from any checkpoint."""
-    connect()
-    machine = ray.cluster_resources()
-    plan = plan_workers(config.workers, int(machine["CPU"]), int(machine.get("GPU", 0)))
+    """Write the best weights and the history into `result`, going on from any checkpoint.
+
+    Without a `plan`, it takes the whole machine.
+    """
+    plan = plan or plan_workers(config.workers, *machine())
     trainer = LocalTorchTrainer(
-        _Worker(make_job, config, plan, listener).run,
+        _Worker(make_job, config, plan, listener, referee).run,
         scaling_config=ray_train.ScalingConfig(
             num_workers=plan.workers,
             use_gpu=plan.use_gpu,
@@ -72,6 +74,7 @@ class _Worker:
     config: Training
     plan: WorkerPlan
     listener: Callable[[progress.Event], None]
+    referee: Referee
 
     def run(self) -> None:
         loader_processes = self.plan.loader_processes
@@ -89,7 +92,7 @@ class _Worker:
             )
             if earlier and loop.rank == 0:
                 progress.say(f"Resuming training from its checkpoint at {loop.progress:.0%}.")
-            _checkpoint(loop.run(_checkpoint), is_last=True)
+            _checkpoint(loop.run(_checkpoint, self.referee), is_last=True)
 
 
 def _checkpoint(state: TrainingState, *, is_last: bool = False) -> None:

@@ -17,10 +17,12 @@ from polypflow import progress
 from polypflow.errors import PolypflowError
 from polypflow.recipes import Training
 from polypflow.runtime.devices import best_device, mixed_precision, place
-from polypflow.training.job import Batch, Draw, Job
+from polypflow.training.job import Batch, Draw, Job, Referee, go_on
 from polypflow.training.state import TrainingState
 
 Value = TypeVar("Value")
+
+_TIMED_STEPS = 5
 
 
 class Loop:
@@ -52,7 +54,9 @@ class Loop:
         self.forward = mixed_precision(wrapped, device, config.precision)
         self.forward_average = mixed_precision(self.state.average, device, config.precision)
 
-    def run(self, save: Callable[[TrainingState], None] = lambda state: None) -> TrainingState:
+    def run(
+        self, save: Callable[[TrainingState], None] = lambda state: None, referee: Referee = go_on
+    ) -> TrainingState:
         """Train to the schedule's end. Every worker calls `save` when a checkpoint is due."""
         position = self.state.position
         started = time.monotonic() - position.seconds
@@ -70,6 +74,8 @@ class Loop:
             if self._validation_is_due(before):
                 self._validate(torch.stack(losses).mean().item())
                 losses.clear()
+                if not self._first_workers(self.rank == 0 and referee(position.history[-1])):
+                    break
             if position.seconds - saved_at >= self.config.checkpoint_seconds:
                 save(self.state)
                 saved_at = position.seconds
@@ -81,7 +87,23 @@ class Loop:
         position, config = self.state.position, self.config
         if config.minutes:
             return min(1, position.seconds / (60 * config.minutes))
-        return position.step / (config.epochs * self.steps_per_epoch)
+        return position.step / self.total_steps
+
+    @property
+    def total_steps(self) -> int:
+        return self.config.steps or self.config.epochs * self.steps_per_epoch
+
+    def time_a_step(self) -> float:
+        """In seconds, from a few steps in the middle of the schedule. They spoil the model."""
+        times = []
+        for draw in itertools.islice(self._draws(), _TIMED_STEPS):
+            started, batch = time.perf_counter(), self.job[draw._replace(progress=0.6)]
+            loss = self.job.loss(self.forward, {k: v.to(self.device) for k, v in batch.items()})
+            loss.backward()
+            self.state.update(0)
+            loss.item()  # A GPU has only now finished.
+            times.append(time.perf_counter() - started)
+        return float(np.median(times[2:]))
 
     def _is_finished(self) -> bool:
         patience = self.config.patience
@@ -102,7 +124,9 @@ class Loop:
         position = self.state.position
         images = position.step * self.config.batch_size
         entry = {"epoch": position.step / self.steps_per_epoch, "seconds": position.seconds}
-        entry = self._first_workers(entry | {"images": images, "loss": loss} | figures)
+        entry = self._first_workers(
+            entry | {"progress": self.progress, "images": images, "loss": loss} | figures
+        )
         if not math.isfinite(entry["loss"]):
             raise PolypflowError("The loss is no longer finite. Lower training.learning_rate.")
         position.history.append(entry)

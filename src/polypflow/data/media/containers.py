@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from itertools import chain, dropwhile, pairwise
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import av
 import cv2
 import numpy as np
-from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 
 from polypflow.data.media.clips import TIME_SLACK_S, Clip, Frame, VideoInfo, reduced_size
@@ -267,5 +266,5 @@ def _halved(image: av.VideoFrame) -> av.VideoFrame:
     return half
 
 
-def _pixels_of(plane: VideoPlane) -> np.ndarray:
+def _pixels_of(plane: Any) -> np.ndarray:
     return np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : plane.width]
