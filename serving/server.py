@@ -1,5 +1,6 @@
 """The application on this machine's own Ray."""
 
+import logging
 import os
 import socket
 from collections.abc import Iterator, Sequence
@@ -46,6 +47,7 @@ def serving(
         from polypflow.serving.application import build_application
 
         application = build_application(workspace, settings, host, fixed, trained, machine())
+        logging.getLogger("ray.serve").disabled = True
         serve.start(http_options={"host": host, "port": port}, logging_config=LOGGING)
         serve.run(application, name="polypflow", logging_config=LOGGING)
         yield f"http://{f'[{host}]' if ':' in host else host}:{port}"

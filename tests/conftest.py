@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from polypflow.workspace import Workspace
-from support.demo import all_tasks, demo  # noqa: F401
+from support.demo import all_tasks, demo, for_video, withdrawal  # noqa: F401
 from support.needs import need
 from support.s3 import s3_bucket, s3_server  # noqa: F401
 

@@ -5,7 +5,7 @@ import * as findings from "./findings.js";
 import * as viewer from "./viewer.js";
 
 const POLL_MS = 500;
-const HEADLINES = { map50: "mAP50", corloc50: "CorLoc 0.5", roc_auc: "ROC-AUC" };
+const HEADLINES = { map50: "mAP50", corloc50: "CorLoc 0.5", roc_auc: "ROC-AUC", roc_auc_by_video: "ROC-AUC" };
 const openId = () => encodeURIComponent(location.hash.slice(1));
 let current = new AbortController();
 
@@ -41,7 +41,7 @@ async function listModels() {
   $("models").replaceChildren(
     ...models.map(({ model, metrics }) => {
       const name = Object.keys(HEADLINES).find((one) => one in metrics);
-      const figure = name ? `${HEADLINES[name]} ${metrics[name].value.toFixed(2)} on its test data` : "Not tested";
+      const figure = name ? `${HEADLINES[name]} ${metrics[name].value.toFixed(2)} on its test data` : "No figures";
       return element("li", {}, model, element("span", { className: "muted" }, figure));
     }),
     ...Object.values(problems).map((problem) => element("li", { className: "note" }, problem)),

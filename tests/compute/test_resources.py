@@ -3,7 +3,7 @@ import os
 import pytest
 
 from polypflow.compute import resources
-from polypflow.compute.resources import WorkerPlan, cpu_count, plan_workers
+from polypflow.compute.resources import WorkerPlan, cpu_count, plan_replicas, plan_workers
 from polypflow.errors import InputError
 
 
@@ -47,3 +47,13 @@ def test_workers_share_the_cores(workers, cpus, gpus, threads):
 def test_what_cannot_fit_is_refused(workers, cpus, gpus, message):
     with pytest.raises(InputError, match=message):
         plan_workers(workers, cpus, gpus)
+
+
+def test_replicas_share_the_gpus_that_are_left_and_too_many_are_refused():
+    wishes = {"detection": (1, 0, 1), "risk": (2, 1, None), "procedures": (1, 0, None)}
+    assert plan_replicas(wishes, cpus=2, gpus=3) == {"detection": 1, "risk": 0.5, "procedures": 0.5}
+    assert plan_replicas(wishes, cpus=2, gpus=1)["risk"] == 0
+    with pytest.raises(InputError, match="1 GPUs, and there are 0"):
+        plan_replicas(wishes, cpus=2, gpus=0)
+    with pytest.raises(InputError, match="2 CPUs, and there are 1"):
+        plan_replicas(wishes, cpus=1, gpus=1)

@@ -7,8 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from polypflow.data.phantom.sets import write_withdrawal
+from polypflow.store.registry import Registry
+from polypflow.workspace import Workspace
 from support.commands import Shell, environment_in
 from support.needs import need
+from support.sealed import another_version
 
 QUICK = ["training.minutes=null", "training.epochs=14", "training.validations=2", "image_size=96"]
 QUICK_OPTIONS = [word for override in QUICK for word in ("--set", override)]
@@ -60,6 +64,25 @@ def all_tasks(demo, tmp_path_factory):
     ]
     risk = shell.json("demo", "--task", "risk", *folds, *arms)
     return shell, {"risk": risk, "localization": shell.json("demo", "--task", "localization")}
+
+
+@pytest.fixture(scope="session")
+def for_video(all_tasks, tmp_path_factory):
+    """All tasks, with `detection:2` as champion: the same network, with a low threshold.
+
+    How often so brief a training passes its own threshold differs from one CPU to the next.
+    """
+    folder = tmp_path_factory.mktemp("video")
+    shell = Shell(shutil.copytree(all_tasks[0].workspace, folder / "copy"), all_tasks[0].python)
+    registry = Registry(Workspace.at(shell.workspace))
+    registry.promote("detection", another_version(registry, folder, 0.25).version, 1, "")
+    return shell
+
+
+@pytest.fixture(scope="session")
+def withdrawal(tmp_path_factory):
+    """A phantom video with polyps from 1 to 2 s and from 5 to 6 s."""
+    return write_withdrawal(tmp_path_factory.mktemp("withdrawal") / "Nordmann Kari.mp4")
 
 
 def beyond_loopback(trace):

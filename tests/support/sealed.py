@@ -1,4 +1,6 @@
-from polypflow.store.bundles import Description, Estimate, seal_bundle
+import shutil
+
+from polypflow.store.bundles import Description, Estimate, open_bundle, seal_bundle
 
 
 def make_bundle(parent, weights, task="detection"):
@@ -14,3 +16,12 @@ def make_bundle(parent, weights, task="detection"):
         metrics={"map50": Estimate(value=0.9, low=0.85, high=0.95)},
     )
     return seal_bundle(folder, description).folder
+
+
+def another_version(registry, folder, threshold, spoil=lambda folder: None):
+    """The first detector again, with another threshold."""
+    copy = shutil.copytree(registry.open("detection:1").folder, folder / f"at {threshold}")
+    description = open_bundle(copy).description
+    description.thresholds["confidence"] = threshold
+    spoil(copy)
+    return registry.register(seal_bundle(copy, description).folder)

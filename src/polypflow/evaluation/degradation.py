@@ -28,7 +28,10 @@ def darkened(picture: Picture) -> Picture:
 
 def glaring(picture: Picture) -> Picture:
     """Six burnt-out spots with halos."""
-    random, side = np.random.default_rng(zlib.crc32(picture.rgb[::8, ::8].tobytes())), _side(picture)
+    random, side = (
+        np.random.default_rng(zlib.crc32(picture.rgb[::8, ::8].tobytes())),
+        _side(picture),
+    )
     light = np.zeros(picture.rgb.shape[:2], np.uint8)
     for _ in range(6):
         centre = (random.uniform(0.25, 0.75, 2) * light.shape[::-1]).astype(int).tolist()

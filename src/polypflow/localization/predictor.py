@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 SEGMENTER_FILE = "segmenter.safetensors"
 
+_MIN_BOX_FILL = 0.5
+
 
 class Method(NamedTuple):
     five_views: bool
@@ -142,19 +144,21 @@ class Look:
             for m, s in zip(masks, shown, strict=True)
         ]
 
-    def outline(self, index: int, box_xyxy: Box) -> Located:
-        """The polyp that a detector has found: SAM's mask for its box, else the map within it."""
+    def outline(self, index: int, box_xyxy: Box) -> Located | None:
+        """Of a polyp that a detector has found: SAM's mask for its box, else the map within it.
+
+        None where that fills too little of the box, or all of it, to be the polyp's shape.
+        """
         x1, y1, x2, y2 = to_view(np.array(box_xyxy), self.view, self._size).clip(0, self._size - 1)
         box = np.s_[int(y1) : int(y2) + 1, int(x1) : int(x2) + 1]
         mask = np.zeros((self._size, self._size), bool)
         mask[box] = True
         if self._recipe.segmenter:
-            segmenter = self._predictor.segmenter
-            return Located(refinement.sharpened(segmenter, self._encoded(index), mask), self.view)
-        heights = maps.relative_heights(self.maps()[index])[box]
-        if (part := maps.part_with_peak(heights, self._recipe.maps.mask_level)).any():
-            mask[box] = part
-        return Located(mask, self.view)
+            mask = refinement.sharpened(self._predictor.segmenter, self._encoded(index), mask)
+        else:
+            heights = maps.relative_heights(self.maps()[index])[box]
+            mask[box] = maps.part_with_peak(heights, self._recipe.maps.mask_level)
+        return Located(mask, self.view) if _MIN_BOX_FILL <= mask[box].mean() < 1 else None
 
     def _rough_masks(self, method: Method) -> list[np.ndarray]:
         level = self._recipe.maps.mask_level

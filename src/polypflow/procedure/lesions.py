@@ -18,7 +18,7 @@ from polypflow.risk.assessment import MIN_SIDE_PX, Shot, assess
 
 BEST_FRAMES = 6
 _MOMENT_S = 0.25
-"""Frames closer than this are one look at the lesion, and would vote as several."""
+"""The frames of one moment are one look at the lesion, and must not vote as several."""
 
 
 class _Capture(NamedTuple):
@@ -33,14 +33,14 @@ class _Sighted:
     alert_s: float
     last_s: float = 0
     frames: int = 0
-    captures: list[_Capture] = field(default_factory=list)
+    captures: dict[int, _Capture] = field(default_factory=dict)
+    """By moment, best first."""
 
     def offer(self, capture: _Capture) -> None:
-        time_s = capture.frame.time_s
-        rivals = [one for one in self.captures if time_s - one.frame.time_s < _MOMENT_S]
-        if all(capture.merit > one.merit for one in rivals):
-            kept = [one for one in self.captures if time_s - one.frame.time_s >= _MOMENT_S]
-            self.captures = sorted([*kept, capture], key=lambda one: -one.merit)[:BEST_FRAMES]
+        moment = int((capture.frame.time_s - self.alert_s) / _MOMENT_S)
+        if moment not in self.captures or capture.merit > self.captures[moment].merit:
+            ranked = sorted((self.captures | {moment: capture}).items(), key=lambda p: -p[1].merit)
+            self.captures = dict(ranked[:BEST_FRAMES])
 
 
 class LesionLog:
@@ -75,14 +75,15 @@ class LesionLog:
             frames=sighted.frames,
             best_frames=[
                 self._kept(capture, f"lesion-{number}-{rank}.jpg")
-                for rank, capture in enumerate(sighted.captures, start=1)
+                for rank, capture in enumerate(sighted.captures.values(), start=1)
             ],
         )
-        frames = [capture.frame for capture in sighted.captures]
+        frames = [capture.frame for capture in sighted.captures.values()]
         if localizer := self._predictors.get("localization"):
             look = localizer.look_at([frames[0].picture], self._view)
-            points = look.outline(0, lesion.best_frames[0].box).outline_xy
-            lesion.outline = [(x, y) for x, y in points.astype(float).round(1).tolist()]
+            if found := look.outline(0, lesion.best_frames[0].box):
+                points = found.outline_xy.astype(float).round(1).tolist()
+                lesion.outline = [(x, y) for x, y in points]
         if "risk" in self._predictors:
             self._judge(lesion, frames)
         return lesion

@@ -38,7 +38,9 @@ class Lesion(BaseModel):
     best_frames: list[BestFrame] = Field(description="Best first")
     outline: list[tuple[float, float]] | None = Field(default=None, description="In the best frame")
     verdict: Verdict | None = None
-    probability: float | None = Field(default=None, description="Of premalignancy: its captures' mean")
+    probability: float | None = Field(
+        default=None, description="Of premalignancy: its captures' mean"
+    )
     rule: str | None = None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from polypflow.evaluation.outcome import METRIC_TITLES, title_of
 from polypflow.evaluation.paired import LEVEL, Difference
 from polypflow.evaluation.scores import Slice
-from polypflow.reports import plots
+from polypflow.reports.plots import Plot, intervals
 from polypflow.store.bundles import Estimate
 
 _MAX_COLUMNS = 6
@@ -18,7 +18,7 @@ class Section:
     header: Sequence[str]
     rows: Sequence[Sequence[str | Estimate]]
     text: str = ""
-    plots: Sequence[plots.Plot] = ()
+    plots: Sequence[Plot] = ()
 
     def plain_rows(self) -> list[list[str]]:
         return [
@@ -36,7 +36,7 @@ def figures_table(
     title: str,
     rows: Mapping[str, Mapping[str, Estimate]],
     text: str = "",
-    its_plots: Sequence[plots.Plot] = (),
+    its_plots: Sequence[Plot] = (),
     metrics: Sequence[str] = (),
 ) -> Section:
     """By default, of the headline figures."""
@@ -63,7 +63,7 @@ def difference_section(differences: Sequence[Difference]) -> Section:
     ]
     pairs = {(one.arm, one.against) for one in differences}
     its_plots = [
-        plots.intervals(
+        intervals(
             f"Differences in {title_of(metric)}",
             {f"{one.arm}\nless {one.against}": one for one in differences if one.metric == metric},
             mark_x=0,
