@@ -12,6 +12,7 @@ from polypflow.data.field_of_view import picture_view
 from polypflow.data.manifest import Box
 from polypflow.data.media.images import decode_image, holds_still
 from polypflow.data.media.video import probe_video
+from polypflow.data.quality import MIN_SIDE
 from polypflow.errors import InputError, LimitError
 from polypflow.evaluation.drift import SCORE, Features, picture_features
 from polypflow.localization.answers import localize_frames, open_frames
@@ -36,7 +37,7 @@ def detect(predictor: Any, content: bytes) -> Answer:
 
 
 def examine_frame(predictor: Any, content: bytes) -> tuple[Examined, Features]:
-    picture = decode_image(content, "The frame", predictor.image_size)
+    picture = decode_image(content, "The frame", max(predictor.image_size, MIN_SIDE))
     view = picture_view(picture)
     examined = examine(predictor, picture, view)
     scores = examined.found.scores[examined.found.scores >= predictor.threshold]

@@ -103,7 +103,10 @@ def test_onnx_and_openvino_exports_agree(all_tasks, tmp_path, task):
 
 def test_int8_is_kept_when_accuracy_holds(demo, tmp_path):
     steps, bundle = demo.shell.workspace / "steps", open_bundle(Path(demo.summary["bundle"]))
-    (manifest,), (prepared,) = steps.glob("negatives-*/*.parquet"), steps.glob("augment-*")
+    manifest, prepared = (
+        min(steps.glob(pattern), key=lambda path: path.stat().st_mtime)
+        for pattern in ("negatives-*/*.parquet", "augment-*")
+    )
     trained = Trained(bundle.folder / WEIGHTS_FILE, read_manifest(manifest), prepared, tmp_path)
     changes = {"export.int8": True, "export.max_int8_loss": 0.1}
     choice = export(

@@ -40,6 +40,7 @@ def test_a_killed_comparison_resumes_and_a_failed_trial_stops_no_other(tmp_path)
     assert before
 
     summary = shell.json("runs", "resume")
+    assert len(records()) == 6
     assert before.items() <= {path: one["started"] for path, one in records().items()}.items()
     statuses = [(one["arm"], one["status"], one["images"]) for one in summary["trials"]]
     assert (

@@ -7,6 +7,9 @@ from polypflow.data.field_of_view import crop_view
 from polypflow.data.manifest import Box
 from polypflow.data.media.images import Picture
 
+MIN_SIDE = 320
+"""A picture that is decoded smaller than this looks blurred for that reason alone."""
+
 _SIDE = 224
 
 

@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike
 from polypflow.data.manifest import Box, Sample
 from polypflow.data.media.frames import load_pictures
 from polypflow.data.media.images import Picture
-from polypflow.data.quality import middle_of, sharpness_of
+from polypflow.data.quality import MIN_SIDE, middle_of, sharpness_of
 
 SCORE = "score"
 
 _DECILES = np.arange(1, 10) / 10
 _MAX_REFERENCE_SAMPLES = 300
-_DECODE_SIDE = 320
 
 Features = dict[str, list[float]]
 
@@ -39,7 +38,7 @@ def spread(samples: Sequence[Sample], most: int = _MAX_REFERENCE_SAMPLES) -> lis
 def picture_reference(samples: Sequence[Sample], cache: Path) -> Features:
     """The deciles of the training pictures' features."""
     some = spread([sample for sample in samples if sample.split == "train"])
-    pairs = zip(some, load_pictures(some, _DECODE_SIDE, cache), strict=True)
+    pairs = zip(some, load_pictures(some, MIN_SIDE, cache), strict=True)
     rows = [picture_features(picture, sample.view_xyxy) for sample, picture in pairs]
     return {name: _deciles([row[name] for row in rows]) for name in rows[0]}
 
@@ -50,8 +49,9 @@ def score_reference(scores: ArrayLike) -> Features:
 
 def stability_index(deciles: Sequence[float], values: Sequence[float]) -> float:
     """The population stability index: under 0.1 is steady, and over 0.25 a clear shift."""
-    edges, repeats = np.unique(deciles, return_counts=True)
-    expected = np.append(repeats, 1) / (len(deciles) + 1)
+    # A decile that equals its neighbour does not say how much lay at or under it.
+    is_exact = (np.diff([-np.inf, *deciles]) > 0) & (np.diff([*deciles, np.inf]) > 0)
+    edges, expected = np.array(deciles)[is_exact], np.diff([0, *_DECILES[is_exact], 1])
     counts = np.bincount(np.searchsorted(edges, values), minlength=len(expected)) + 0.5
     seen = counts / counts.sum()
     return float((seen - expected) @ np.log(seen / expected))

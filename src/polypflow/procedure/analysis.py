@@ -13,7 +13,7 @@ from polypflow.data.field_of_view import picture_view
 from polypflow.data.manifest import Box
 from polypflow.data.media.images import holds_still, read_image
 from polypflow.data.media.video import Frame, probe_video
-from polypflow.procedure.examining import examine
+from polypflow.procedure.examining import examine, working_side
 from polypflow.procedure.lesions import LesionLog
 from polypflow.procedure.policy import Policy
 from polypflow.procedure.recording import recorder
@@ -47,7 +47,8 @@ def analyze(
     file: Path, predictors: Mapping[str, Any], folder: Path, policy: Policy, video: VideoKind
 ) -> Summary:
     """Fill `folder`. `predictors` holds one by task, of which only detection is needed."""
-    footage, detector = _open(file), predictors["detection"]
+    detector = predictors["detection"]
+    footage = _open(file, detector)
     view, is_still = footage.view, not footage.duration_s
     if is_still:
         policy = policy.model_copy(update={"confirm_s": 0})
@@ -92,15 +93,13 @@ def analyze(
     return summary
 
 
-def _open(file: Path) -> _Footage:
+def _open(file: Path, detector: Any) -> _Footage:
     if holds_still(file):
-        picture = read_image(file, DECODE_SIDE)
+        picture = read_image(file, max(DECODE_SIDE, detector.image_size))
         progress.advance("This picture", 0, 1)
         return _Footage(iter([Frame(0, 0, picture)]), picture_view(picture), 0, 1)
     info = probe_video(file)
-    side = min(info.width, info.height)
-    while side >= 2 * DECODE_SIDE:  # Halving is far quicker than any other scaling.
-        side //= 2
+    side = working_side(info.width, info.height, detector)
     return _Footage(*video_with_view(file, side), info.duration_s, info.pixel_aspect)
 
 

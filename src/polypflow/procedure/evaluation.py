@@ -14,7 +14,7 @@ from polypflow.detection.predictor import Predictor
 from polypflow.evaluation.boxes import box_overlap
 from polypflow.evaluation.outcome import METRIC_TITLES, Outcome
 from polypflow.procedure import metrics
-from polypflow.procedure.examining import examine
+from polypflow.procedure.examining import examine, working_side
 from polypflow.procedure.metrics import Shown, Tally, Truth
 from polypflow.procedure.policy import Policy
 from polypflow.procedure.recordings import LesionNamer, Recording
@@ -39,15 +39,13 @@ class Replay:
 
     @classmethod
     def of(cls, recording: Recording, detector: Predictor, policy: Policy) -> Self:
-        view, lowest = (
-            recording.view(detector.image_size),
-            min(detector.threshold, *FROC_THRESHOLDS),
-        )
+        side = working_side(recording.samples[0].width, recording.samples[0].height, detector)
+        view, lowest = recording.view(side), min(detector.threshold, *FROC_THRESHOLDS)
         replay, namer = cls([], [], [], {}), LesionNamer()
         screen = Screen(check_outside=policy.check_outside)
         frames = map_threads(
             lambda frame: (frame[0], frame[2], examine(detector, frame[1], view, lowest)),
-            recording.frames(detector.image_size),
+            recording.frames(side),
             cpu_count(),
         )
         for row, (time_s, sample, examined) in enumerate(frames):

@@ -8,6 +8,15 @@ from polypflow.detection.decoding import Detections
 from polypflow.detection.predictor import Predictor
 from polypflow.procedure.policy import faintest_score
 from polypflow.procedure.screening import Appearance
+from polypflow.risk.captures import DECODE_SIDE
+
+
+def working_side(width: int, height: int, detector: Predictor) -> int:
+    """The short side to decode a video at. Halving is far quicker than any other scaling."""
+    side = min(width, height)
+    while side >= 2 * max(DECODE_SIDE, detector.image_size):
+        side //= 2
+    return side
 
 
 class Examined(NamedTuple):

@@ -19,7 +19,7 @@ OUTSIDE_LINGERS_S = 0.5
 """One frame of a room that happens to look like tissue must not slip through."""
 
 _THUMBNAIL_SIDE = 45
-_CODEC_NOISE = 6
+_CODEC_NOISE = 12
 _DARK, _BURNT_OUT = 40, 235
 _MIN_SATURATION = 0.12
 _BUSY = 0.16

@@ -34,6 +34,7 @@ class Alert(NamedTuple):
 @dataclass
 class _Track:
     first_s: float
+    last_s: float
     sightings: int = 0
     lesion: int | None = None
 
@@ -83,6 +84,8 @@ class Tracker:
         alerts: dict[int, Alert] = {}
         matches = self._match(time_s, boxes_xyxy, scores)
         for track, row in sorted(matches, key=lambda match: match[0].lesion is None):
+            track.first_s = track.first_s if track.sightings else time_s
+            track.last_s = time_s
             track.sightings += bool(scores[row] >= self._threshold)
             if not self._is_confirmed(track, time_s):
                 continue
@@ -108,8 +111,13 @@ class Tracker:
         reach = (_BOX_GROWTH - 1) / 2 * (boxes_xyxy[:, 2:] - boxes_xyxy[:, :2])
         grown = boxes_xyxy + np.hstack([-reach, reach])
         matcher.update(Boxes(np.column_stack([grown, scores, np.zeros(len(scores))]), (0, 0)))
+        current = {
+            number: track
+            for number, track in self._tracks.items()
+            if track.lesion in self.open_lesions or time_s - track.last_s <= self._policy.gap_s
+        }
         self._tracks = {
-            one.track_id: self._tracks.get(one.track_id) or _Track(time_s)
+            one.track_id: current.get(one.track_id) or _Track(time_s, time_s)
             for one in (*matcher.tracked_stracks, *matcher.lost_stracks)
         }
         shown = (one for one in matcher.tracked_stracks if one.frame_id == matcher.frame_id)
