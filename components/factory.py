@@ -11,11 +11,6 @@ import polypflow
 IMAGE = os.environ.get("POLYPFLOW_IMAGE", f"polypflow:{polypflow.__version__}")
 
 
-def component(function: Callable[..., None]) -> Any:
+def component(function: Callable[..., object]) -> Any:
     """It runs in an image that holds polypflow, and installs nothing."""
     return dsl.component(function, base_image=IMAGE, install_kfp_package=False)
-
-
-def add_step(run: str, step: Any, **inputs: object) -> Any:
-    """KFP's cache keys on paths, so it would miss an edited label. Steps reuse by content."""
-    return step(run=run, **inputs).set_caching_options(False).output

@@ -2,4 +2,10 @@
 channels:
   - conda-forge
 dependencies:
+  - etcd=3.4
+  - kubernetes-client=1.34
+  - kubernetes-helm=4.2
+  - kubernetes-server=1.34
+  - postgresql=18
+  - prometheus=2.34
   - seaweedfs=4.18

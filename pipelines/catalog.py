@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from polypflow.errors import InputError
 from polypflow.recipes import BaseRecipe, load_recipe
 from polypflow.studies.study import Study
-from polypflow.tasks import part_of
+from polypflow.tasks import TASKS, part_of
 
 _HERE = Path(__file__).parent
 
@@ -34,3 +35,13 @@ def _find(noun: str, folder: Path, name_or_file: str) -> Path:
             f"There is no {noun} {name_or_file}. Give a YAML file, or one of: {', '.join(shipped)}."
         )
     return path
+
+
+def default_weights() -> dict[str, str]:
+    """The Hugging Face repositories that the default recipes start from, and a task of each."""
+    recipes: dict[str, Any] = {task: find_recipe(task, "default") for task in TASKS}
+    return {
+        f"timm/{recipes['detection'].model.backbone}": "detection",
+        recipes["localization"].segmenter.weights: "localization",
+        **{recipes[task].model.backbone: task for task in ("localization", "risk")},
+    }

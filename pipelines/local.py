@@ -15,20 +15,20 @@ from polypflow import progress
 from polypflow.compute.local_ray import local_ray, scratch_folder, shell_safe_python
 from polypflow.compute.resources import cpu_count, plan_workers
 from polypflow.errors import InputError, PolypflowError
-from polypflow.steps.frame import WORKSPACE_VARIABLE
 from polypflow.steps.run import EventLog, Run
+from polypflow.workspace import WORKSPACE_VARIABLE
 
 _POLL_SECONDS = 0.2
 
 
-def run_locally(run: Run) -> dict[str, Any]:
+def run_locally(run: Run, dashboard: int | None = None) -> dict[str, Any]:
     """Run every step that is not done yet, and return the run's summary."""
     plan_workers(run.recipe.training.workers, cpu_count(), gpus=0)
     try:
         held = run.lock.acquire(timeout=1)
     except Timeout:
         raise InputError(f"Run {run.id} is still going on.") from None
-    with held, local_ray(run.folder / "ray"), _following(run.events):
+    with held, local_ray(run.folder / "ray", dashboard), _following(run.events):
         run.write("error", {})
         _run_pipeline(run)
     if error := run.recorded_error():
@@ -58,7 +58,10 @@ def _run_pipeline(run: Run) -> None:
     ):
         runner = local.SubprocessRunner(use_venv=False)
         local.init(runner, pipeline_root=scratch, workspace_root=scratch, raise_on_error=False)
-        (study_pipeline if run.request.study else training_pipeline)(run=run.id)
+        if run.request.study:
+            study_pipeline(run=run.id)
+        else:
+            training_pipeline()(local_run=run.id)
 
 
 @contextmanager

@@ -1,17 +1,19 @@
 """The pipeline of a study."""
 
-from functools import partial
+from typing import Any
 
 from kfp import dsl
 
 from polypflow.components import data, study
-from polypflow.components.factory import add_step
 
 
 @dsl.pipeline(name="polypflow-study")
 def study_pipeline(run: str) -> None:
     """From the data that a run names to a comparison, or to the best recipe."""
-    add = partial(add_step, run)
+
+    def add(component: Any, **inputs: object) -> Any:
+        return component(run=run, **inputs).set_caching_options(False).output
+
     splits = add(data.split, snapshot=add(data.validate))
     prepared = add(study.prepare_arms, splits=splits)
     add(study.report, tried=add(study.run_trials, prepared=prepared))

@@ -14,6 +14,7 @@ from polypflow.evaluation.drift import Features, stability_index
 from polypflow.procedure.jobs import Ending
 from polypflow.serving.roster import Roster
 from polypflow.store.bundles import Bundle
+from polypflow.store.decisions import Decision
 from polypflow.tasks import TASKS
 
 DRIFT_WINDOW = 1000
@@ -56,7 +57,24 @@ class Metrics(Collector):
         self._lesion_rate = Gauge(
             "polypflow_procedure_lesions_per_minute", "Over those kept", registry=registry
         )
+        self._retrained = Gauge(
+            "polypflow_retraining_timestamp_seconds",
+            "When a run last came to a decision",
+            ["task"],
+            registry=registry,
+        )
+        self._retraining_failed = Gauge(
+            "polypflow_retraining_failed", "1 if the last one did", ["task"], registry=registry
+        )
         registry.register(self)
+
+    def note_retraining(self, task: str, newest_first: Iterator[Decision]) -> None:
+        for place, decision in enumerate(newest_first):
+            if place == 0:
+                self._retraining_failed.labels(task).set(decision.outcome == "failed")
+            if decision.outcome != "failed":
+                self._retrained.labels(task).set(decision.at.timestamp())
+                return
 
     def note_features(self, bundle: Bundle, features: Features) -> None:
         for name, values in features.items():

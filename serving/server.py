@@ -2,12 +2,11 @@
 
 import logging
 import os
-import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
-from polypflow.compute.local_ray import local_ray, machine
+from polypflow.compute.local_ray import check_port_is_free, local_ray, machine
 from polypflow.errors import InputError, PolypflowError
 from polypflow.serving.guard import tokens_for
 from polypflow.serving.settings import Settings
@@ -29,11 +28,16 @@ LOGGING = {"enable_access_log": False, "log_level": "WARNING"}
 
 @contextmanager
 def serving(
-    workspace: Workspace, models: Sequence[str], settings: Settings, host: str, port: int
+    workspace: Workspace,
+    models: Sequence[str],
+    settings: Settings,
+    host: str,
+    port: int,
+    dashboard: int | None = None,
 ) -> Iterator[str]:
     """Yield the server's address once it answers. `models` stay, whoever becomes champion."""
     tokens_for(host)
-    _check_port_is_free(host, port)
+    check_port_is_free(host, port, "--host or --port")
     registry = Registry(workspace)
     fixed = {bundle.description.task: bundle.pin for bundle in map(registry.open, models)}
     trained = {*fixed, *_tasks_with_champion(registry, workspace)}
@@ -41,7 +45,7 @@ def serving(
         raise InputError(
             f"{workspace.root} has no model to serve. Run `polypflow train`, or give --workspace."
         )
-    with patch.dict(os.environ, SERVE_VARIABLES), local_ray(workspace.root / "logs"):
+    with patch.dict(os.environ, SERVE_VARIABLES), local_ray(workspace.root / "logs", dashboard):
         from ray import serve
 
         from polypflow.serving.application import build_application
@@ -58,14 +62,3 @@ def _tasks_with_champion(registry: Registry, workspace: Workspace) -> Sequence[s
     with suppress(*[PolypflowError] if workspace.last_served.exists() else []):
         return [task for task in TASKS if registry.champion(task)]
     return TASKS
-
-
-def _check_port_is_free(host: str, port: int) -> None:
-    """Ray Serve would retry for minutes, or share the port with another server of its kind."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        socket.create_server((host, port), family=family).close()
-    except OSError as error:
-        raise InputError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. Use --host or --port."
-        ) from error

@@ -20,11 +20,13 @@ from polypflow.serving.roster import Roster
 from polypflow.serving.settings import Settings
 from polypflow.store.artifacts import open_store
 from polypflow.store.bundles import Bundle, Pin
+from polypflow.store.decisions import Decisions
+from polypflow.tasks import TASKS
 from polypflow.workspace import Workspace
 
 _ATTEMPTS = 3
 _ANSWER_WITHIN_S = 1800
-_CHORES_EVERY_S = 5
+_CHORES_EVERY_S = 10
 _log = logging.getLogger("ray.serve")
 
 
@@ -98,6 +100,8 @@ class Service:
             if (ending := self._endings.get(name) or self.jobs.ending(name))
         }
         self.metrics.note_procedures(len(ids) - len(self._endings), self._endings.values())
+        for task in TASKS:
+            self.metrics.note_retraining(task, Decisions(self.jobs.store, task).newest_first())
 
 
 async def _for_ever(work: Callable[[], Any], pause_s: float) -> None:

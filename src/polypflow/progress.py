@@ -50,6 +50,22 @@ def ignore(event: Event) -> None:
     pass
 
 
+class Printer:
+    """A listener for logs: each sentence, and each bar at every tenth."""
+
+    def __init__(self) -> None:
+        self._tenths: dict[str, int] = {}
+
+    def __call__(self, event: Event) -> None:
+        if event.total is None:
+            print(event.label, flush=True)
+        elif event.total and (tenth := int(10 * event.done / event.total)) != self._tenths.get(
+            event.label, 0
+        ):
+            self._tenths[event.label] = tenth
+            print(f"{event.label}: {tenth}0% {event.note}", flush=True)
+
+
 def send(event: Event) -> None:
     for listener in _listeners:
         listener(event)

@@ -78,6 +78,17 @@ class Training(Section):
         return self
 
 
+class Gate(Section):
+    share: float = Field(default=0.4, ge=0, lt=1)
+    """Of the validation split, which only the gate sees."""
+    min_groups: int = Field(default=8, ge=2)
+    """With fewer patients or sequences than this, nothing is promoted."""
+    thin_below: int = Field(default=30, ge=2, le=100)
+    """A figure that fewer of them bear on blocks only on evidence of harm."""
+    margins: dict[str, Fraction] = Field(default_factory=dict)
+    """How much worse than a champion each figure may be, in place of the task's own margins."""
+
+
 class Card(Section):
     """Your own words for the model card, which goes wherever the model goes."""
 
@@ -92,6 +103,7 @@ class BaseRecipe(Section):
 
     splits: Splitting = Splitting()
     training: Training = Training()
+    gate: Gate = Gate()
     card: Card = Card()
 
     @property

@@ -3,6 +3,7 @@
 import hmac
 import os
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from polypflow.files import atomic
+from polypflow.store.artifacts import open_store
 
+WORKSPACE_VARIABLE = "POLYPFLOW_WORKSPACE"
 REVIEWS = "reviews"
 """Where in the artifact store people's verdicts on lesions are kept."""
 
@@ -22,6 +25,11 @@ class Workspace:
     @classmethod
     def at(cls, root: Path | str) -> "Workspace":
         return cls(Path(root).expanduser().resolve())
+
+    @classmethod
+    def of_process(cls) -> "Workspace":
+        """That of a step or a Ray worker, which is given no option."""
+        return cls.at(os.environ.get(WORKSPACE_VARIABLE, "polypflow-workspace"))
 
     @property
     def cache(self) -> Path:
@@ -59,11 +67,18 @@ class Workspace:
         return f"{self.artifacts.rstrip('/')}/{REVIEWS}"
 
     def pseudonym(self, identifier: str) -> str:
-        """A stand-in for a file name or patient id that only this workspace can reproduce."""
+        """A stand-in for a file name or patient id that only holders of the key can reproduce."""
         return hmac.new(self._pseudonym_key, identifier.encode(), "sha256").hexdigest()[:16]
 
     @cached_property
     def _pseudonym_key(self) -> bytes:
+        if os.environ.get("POLYPFLOW_ARTIFACTS"):  # All who share the store must share the key.
+            store = open_store(self.artifacts)
+            with suppress(FileNotFoundError):
+                return store.read("pseudonym.key")
+            with suppress(FileExistsError):
+                store.create("pseudonym.key", secrets.token_bytes(32))
+            return store.read("pseudonym.key")
         path = self.root / "pseudonym.key"
         with FileLock(self.root / ".pseudonym.lock"):
             if not path.exists():

@@ -2,6 +2,7 @@
 image_size: 168
 model: {weights: random, depth: 0.1, top_patches: 3}
 maps: {mask_level: 0.4}
+gate: {min_groups: 4}
 training:
   epochs: 2
   batch_size: 4

@@ -7,4 +7,5 @@ model:
   user_columns: [reader]
   item_columns: [light_mode]
   resample: true
+gate: {min_groups: 4}
 training: {epochs: 5, batch_size: 32, optimizer: adam, validations: 1}

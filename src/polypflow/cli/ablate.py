@@ -25,6 +25,7 @@ def ablate(
     pathology: options.PathologyOption = None,
     join: options.JoinOption = None,
     label_map: options.LabelMapOption = None,
+    dashboard: options.DashboardOption = None,
     root: options.WorkspaceOption = options.DEFAULT_WORKSPACE,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -43,4 +44,4 @@ def ablate(
         study=found.model_dump(mode="json"),
         dry_run=dry_run,
     )
-    finish(Run.create(Workspace.at(root), request), root, as_json)
+    finish(Run.create(Workspace.at(root), request), root, as_json, dashboard)

@@ -4,9 +4,10 @@ import sys
 
 import typer
 
-from polypflow.cli import models, pipeline, runs
+from polypflow.cli import data, models, pipeline, runs
 from polypflow.cli.ablate import ablate
 from polypflow.cli.analyze import analyze
+from polypflow.cli.doctor import doctor
 from polypflow.cli.evaluate import evaluate
 from polypflow.cli.label import label
 from polypflow.cli.predict import predict
@@ -22,8 +23,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, validate, train, evaluate, predict, analyze, label, ablate, serve):
+for command in (demo, validate, train, evaluate, predict, analyze, label, ablate, serve, doctor):
     app.command()(command)
+app.add_typer(data.app, name="data")
 app.add_typer(runs.app, name="runs")
 app.add_typer(pipeline.app, name="pipeline")
 app.add_typer(models.app, name="models")

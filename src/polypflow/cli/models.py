@@ -55,17 +55,21 @@ def show_model(
     bundle = registry.open(model)
     history = registry.history(bundle.description.task) if bundle.version else []
     promotions = [each for each in history if bundle.version in (each.version, each.previous)]
+    earlier = registry.decisions(bundle.description.task).newest_first() if bundle.version else ()
+    decisions = [each for each in earlier if each.version == bundle.version]
     document = {
         "model": bundle.name,
         "version": bundle.version,
         "champion": bool(history) and history[-1].version == bundle.version,
         "folder": bundle.folder,
         **bundle.description.model_dump(mode="json"),
+        "decisions": [each.model_dump(mode="json") for each in decisions],
         "promotions": [each.model_dump(mode="json") for each in promotions],
     }
     lines = [
         bundle.name + (" (champion)" if document["champion"] else ""),
         *_description(bundle),
+        *(f"  {each.at:%Y-%m-%d %H:%M} UTC  {each.text}" for each in reversed(decisions)),
         *(
             f"  {each.at:%Y-%m-%d %H:%M} UTC  {each.action} to {each.version}  {each.reason}"
             for each in promotions
@@ -175,13 +179,14 @@ def _registry(workspace: Path) -> "Registry":
 
 
 def _versions(registry: "Registry", task: str) -> Iterator[dict[str, Any]]:
-    champion = registry.champion(task)
+    champion, pruned = registry.champion(task), registry.pruned(task)
     for version, registration in registry.registrations(task).items():
         yield {
             "model": f"{task}:{version}",
             "task": task,
             "version": version,
             "champion": version == champion,
+            "pruned": version in pruned,
             **registration.model_dump(mode="json"),
         }
 
@@ -192,7 +197,7 @@ def _table(models: list[dict[str, Any]]) -> Table:
         metrics = list(model["metrics"].items())[:LISTED_METRICS]
         table.add_row(
             model["model"],
-            "champion" if model["champion"] else "",
+            "champion" if model["champion"] else "pruned" * model["pruned"],
             model["at"][:16].replace("T", " "),
             "  ".join(f"{name} {estimate['value']:.3f}" for name, estimate in metrics),
         )

@@ -13,6 +13,7 @@ from polypflow.errors import InputError
 if TYPE_CHECKING:
     from polypflow.data.request import DataRequest
 
+DEFAULT_RELEASE = "polypflow"
 DEFAULT_WORKSPACE = Path("polypflow-workspace")
 
 WorkspaceOption = Annotated[
@@ -32,6 +33,19 @@ ModelsOption = Annotated[
 AlertsOption = Annotated[
     list[str] | None,
     typer.Option("--alerts", help="On video: confirm_s=0.1, gap_s=2 or check_outside=false."),
+]
+DashboardOption = Annotated[
+    int | None,
+    typer.Option(metavar="PORT", min=1, max=65535, help="Show Ray's dashboard on this local port."),
+]
+HostOption = Annotated[
+    str | None, typer.Option(envvar="POLYPFLOW_KFP_HOST", help="Kubeflow Pipelines' address.")
+]
+NamespaceOption = Annotated[
+    str | None, typer.Option(envvar="POLYPFLOW_KFP_NAMESPACE", help="Your Kubeflow profile.")
+]
+ReleaseOption = Annotated[
+    str, typer.Option(envvar="POLYPFLOW_RELEASE", help="The Helm release whose settings it uses.")
 ]
 DATA_HELP = "A folder, archive, table, or s3:// or https:// address."
 DataOption = Annotated[

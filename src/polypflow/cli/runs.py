@@ -1,6 +1,7 @@
 """`polypflow runs`."""
 
 import json
+from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -63,6 +64,23 @@ def resume(
     if not unfinished:
         raise InputError("There is nothing unfinished to resume. See: polypflow runs list")
     finish(unfinished[-1], root, as_json)
+
+
+@app.command()
+def prune(
+    days: Annotated[float, typer.Option("--older-than", min=0, max=36500, help="In days.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    root: options.WorkspaceOption = options.DEFAULT_WORKSPACE,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Delete old runs, reports and models. Champions and rollback targets stay."""
+    from polypflow.upkeep import pruning
+    from polypflow.workspace import Workspace
+
+    pruned = pruning.prune(Workspace.at(root), timedelta(days=days), dry_run=dry_run)
+    counts = ", ".join(f"{len(names):,} {kind}" for kind, names in pruned.items())
+    lines = [f"{'Would delete' if dry_run else 'Deleted'} {counts}.", *pruned["models"]]
+    show(as_json, pruned | {"dry_run": dry_run}, lines)
 
 
 def _overview(run: "Run") -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from polypflow import progress
 from polypflow.cli import options
 from polypflow.cli.display import console, show
 
@@ -23,6 +24,7 @@ def serve(
     overrides: Annotated[
         list[str] | None, typer.Option("--set", help="Change a setting: limits.streams=8.")
     ] = None,
+    dashboard: options.DashboardOption = None,
     root: options.WorkspaceOption = options.DEFAULT_WORKSPACE,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -36,7 +38,8 @@ def serve(
     console(stderr=True).print("Starting ...")
     with (
         suppress(KeyboardInterrupt),
-        serving(Workspace.at(root), models or (), settings, host, port) as address,
+        progress.listening(lambda event: console(stderr=True).print(event.label)),
+        serving(Workspace.at(root), models or (), settings, host, port, dashboard) as address,
     ):
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # After Ray has set its own.
         lines = [

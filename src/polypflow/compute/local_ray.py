@@ -5,6 +5,7 @@ import logging
 import os
 import secrets
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -14,8 +15,9 @@ from pathlib import Path
 
 import psutil
 
+from polypflow import progress
 from polypflow.compute.interpreter import make_plain_folder, plain_python
-from polypflow.errors import PolypflowError
+from polypflow.errors import InputError, PolypflowError
 
 HEAD_VARIABLE = "POLYPFLOW_RAY"
 """How the command's processes find its Ray: the head's process id, folder and log, as JSON."""
@@ -43,21 +45,38 @@ _OTHER_CLUSTERS = (
 
 
 @contextmanager
-def local_ray(log_folder: Path) -> Iterator[dict[str, str]]:
+def local_ray(log_folder: Path, dashboard_port: int | None = None) -> Iterator[dict[str, str]]:
     """Start Ray in the background, without waiting for it.
 
     Yields the variables by which `connect` finds it. They are in `os.environ` for the length
     of the block, so child processes inherit them.
     """
+    if dashboard_port:
+        check_port_is_free("127.0.0.1", dashboard_port, "another --dashboard")
+        token = _SETTINGS["RAY_AUTH_TOKEN"]
+        progress.say(f"Ray's dashboard: http://127.0.0.1:{dashboard_port}, with the token {token}")
     log_folder.mkdir(parents=True, exist_ok=True)
     log, folder = log_folder.resolve() / "head.log", make_plain_folder()
     try:
-        with _environment(dict.fromkeys(_OTHER_CLUSTERS) | _SETTINGS), _head(folder, log) as pid:
+        with (
+            _environment(dict.fromkeys(_OTHER_CLUSTERS) | _SETTINGS),
+            _head(folder, log, dashboard_port) as pid,
+        ):
             place = {HEAD_VARIABLE: json.dumps([pid, str(folder), str(log)])}
             with _environment(place):
                 yield _SETTINGS | place
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def check_port_is_free(host: str, port: int, option: str) -> None:
+    """Ray would retry for minutes, or share the port with another server of its kind."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        cause = error.strerror
+        raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Use {option}.") from error
 
 
 def has_ray() -> bool:
@@ -104,11 +123,19 @@ def scratch_folder() -> Path:
 
 
 @contextmanager
-def _head(folder: Path, log: Path) -> Iterator[int]:
+def _head(folder: Path, log: Path, dashboard_port: int | None) -> Iterator[int]:
     module = "polypflow.compute.ray_head"
     with log.open("ab") as output:
         head = subprocess.Popen(
-            [plain_python(folder), "-P", "-m", module, folder, log.parent],
+            [
+                plain_python(folder),
+                "-P",
+                "-m",
+                module,
+                folder,
+                log.parent,
+                str(dashboard_port or 0),
+            ],
             stdin=subprocess.PIPE,  # However we end, the kernel closes it and the head sees that.
             stdout=output,
             stderr=output,

@@ -14,6 +14,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import psutil
 
@@ -28,26 +29,27 @@ SYSTEM_CONFIG: dict[str, Any] = {
     "enable_worker_prestart": False,
     "prestart_worker_first_driver": False,
     "worker_niceness": 0,
-    # With no dashboard, nothing reads these.
-    "enable_metrics_collection": False,
-    "enable_ray_event": False,
-    "enable_core_worker_ray_event_to_aggregator": False,
-    "task_events_report_interval_ms": 0,
     "event_stats": False,
     "debug_dump_period_milliseconds": 0,
     # One node has nobody to keep up with, and a busy one must not be taken for dead.
     "raylet_report_resources_period_milliseconds": 500,
     "health_check_failure_threshold": 100,
 }
+UNWATCHED: dict[str, Any] = {  # With no dashboard, nothing reads these.
+    "enable_metrics_collection": False,
+    "enable_ray_event": False,
+    "enable_core_worker_ray_event_to_aggregator": False,
+    "task_events_report_interval_ms": 0,
+}
 
 
-def main(folder: Path, log_folder: Path) -> None:
+def main(folder: Path, log_folder: Path, dashboard_port: int) -> None:
     finished = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 
     def run_node() -> None:
         try:
-            node = _start_node(folder, log_folder)
+            node = _start_node(folder, log_folder, dashboard_port)
             with atomic(folder / ADDRESS_FILE) as draft:
                 draft.write_text(node.gcs_address)
             finished.wait()  # Linux ends the node's processes with the thread that started them.
@@ -69,17 +71,23 @@ def main(folder: Path, log_folder: Path) -> None:
         os._exit(0)
 
 
-def _start_node(folder: Path, log_folder: Path) -> Any:
+def _start_node(folder: Path, log_folder: Path, dashboard_port: int) -> Any:
     from ray._private import accelerators, node, parameter, utils
 
     class LeanNode(node.Node):
-        def start_api_server(self, **_: object) -> None:
+        def start_api_server(self, **options: Any) -> None:
             self._webui_url = ""
+            if dashboard_port:
+                # Told in its home that there is no cloud, the dashboard does not ask one.
+                (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+                with patch.dict(os.environ, HOME=str(folder)):
+                    super().start_api_server(**options)
             # Without this, a worker that looks for "the" cluster searches the whole machine.
             os.environ["RAY_ADDRESS"] = self.gcs_address
 
     # The raylet insists on an agent. Where it seems that the extras are missing, it is a small one.
-    utils.get_dashboard_dependency_error = ImportError
+    if not dashboard_port:
+        utils.get_dashboard_dependency_error = ImportError
     (folder / SESSION).mkdir()
     (folder / SESSION / "logs").symlink_to(log_folder)
     # Finding a TPU would start metadata queries of its own.
@@ -92,7 +100,11 @@ def _start_node(folder: Path, log_folder: Path) -> Any:
         session_name=SESSION,
         no_monitor=True,
         include_log_monitor=False,  # type: ignore[arg-type]
-        _system_config=SYSTEM_CONFIG,
+        include_dashboard=bool(dashboard_port),
+        dashboard_host="127.0.0.1",
+        dashboard_port=dashboard_port,  # type: ignore[arg-type]
+        dashboard_agent_listen_port=0,
+        _system_config=SYSTEM_CONFIG | ({} if dashboard_port else UNWATCHED),
     )
     return LeanNode(settings, head=True, shutdown_at_exit=False)
 
@@ -117,4 +129,4 @@ def _living_descendants() -> list[psutil.Process]:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]))

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +53,18 @@ def plan_workers(workers: int, cpus: int, gpus: int) -> WorkerPlan:
             f"{most}. Use --workers {most}."
         )
     return WorkerPlan(workers, threads=cpus // workers, use_gpu=gpus > 0)
+
+
+def plan_on_cluster(workers: int, nodes: Sequence[tuple[int, int]]) -> WorkerPlan:
+    """From each node's CPUs and GPUs. Where there are GPUs, each worker gets one."""
+    if with_gpus := [(cpus, gpus) for cpus, gpus in nodes if gpus]:
+        total = sum(gpus for _, gpus in with_gpus)
+        plan_workers(workers, total, total)
+        return WorkerPlan(workers, max(1, min(cpus // gpus for cpus, gpus in with_gpus)), True)
+    plan_workers(workers, sum(cpus for cpus, _ in nodes), 0)
+    sizes = range(max(cpus for cpus, _ in nodes), 0, -1)
+    threads = next(n for n in sizes if sum(cpus // n for cpus, _ in nodes) >= workers)
+    return WorkerPlan(workers, threads, use_gpu=False)
 
 
 def plan_trials(trials: int, cpus: int, gpus: int) -> WorkerPlan:

@@ -19,7 +19,8 @@ Attributes = tuple[tuple[str, str], ...]
 """Names and values of what is known before histology."""
 ATTRIBUTES = ("reader", "experience", "specialty", "site", "size", "morphology")
 Presence = Literal["polyp", "none", "unknown"]
-Split = Literal["train", "val", "test"]
+Split = Literal["train", "val", "test", "gate"]
+"""`gate` is the part of a run's validation split that only the promotion gate sees."""
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
 
 

@@ -124,7 +124,7 @@ class Results:
         if not alerts.size:
             return {}
         rate = bootstrap(
-            lambda weights: {FALSE_ALERTS: ratio(weights @ alerts, weights.sum())},
+            lambda weights: {FALSE_ALERTS: ratio(weights[alerts].sum(), weights.sum())},
             self._groups(with_polyps=False),
         )
         return {FALSE_ALERTS: at_least_wilson(rate[FALSE_ALERTS], alerts.size)}

@@ -1,8 +1,10 @@
 """A model's results on a test set, in a form that any task gives and any subset can be cut from."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -52,38 +54,48 @@ class Scores:
     def groups(self) -> list[str]:
         return [sample.group or sample.file for sample in self.samples]
 
-    def among(self, members: np.ndarray) -> Slice:
-        """The figures on the samples that `members` marks."""
+    @cached_property
+    def whole(self) -> dict[str, float]:
+        """The figures that can be measured."""
+        figures = self.measure(np.ones(len(self.samples)))
+        return {name: value for name, value in figures.items() if not np.isnan(value)}
+
+    def only(self, is_member: Callable[[Sample], bool]) -> "Scores":
+        members = np.array([is_member(sample) for sample in self.samples], bool)
 
         def measure(weights: np.ndarray) -> dict[str, float]:
             spread = np.zeros(len(members))
             spread[members] = weights
             return self.measure(spread)
 
-        return Slice(
-            int(members.sum()), bootstrap(measure, np.array(self.groups)[members].tolist())
-        )
+        return Scores(list(compress(self.samples, members)), measure)
+
+    def estimates(self) -> dict[str, Estimate]:
+        return bootstrap(self.measure, self.groups)
 
     def by_setting(self) -> dict[str, dict[str, Slice]]:
         """By centre and by light mode, where the data names several."""
-        slices = {}
-        for setting in _SETTINGS:
-            values = np.array([getattr(sample, setting) or "unknown" for sample in self.samples])
-            names, counts = np.unique(values, return_counts=True)
-            if len(names) > 1:
-                largest = sorted(names[np.argsort(-counts)[:_MAX_SLICES]].tolist())
-                slices[setting] = {name: self.among(values == name) for name in largest}
-        return slices
+        slices = {setting: self._by(setting) for setting in _SETTINGS}
+        return {setting: own for setting, own in slices.items() if own}
+
+    def _by(self, setting: str) -> dict[str, Slice]:
+        def value_of(sample: Sample) -> str:
+            return getattr(sample, setting) or "unknown"
+
+        def part(name: str) -> Slice:
+            members = self.only(lambda sample: value_of(sample) == name)
+            return Slice(len(members.samples), members.estimates())
+
+        largest = Counter(map(value_of, self.samples)).most_common(_MAX_SLICES)
+        return {name: part(name) for name, _ in sorted(largest)} if len(largest) > 1 else {}
 
     def resampled(self) -> Resampled:
-        whole = self.measure(np.ones(len(self.groups)))
-        values = {name: value for name, value in whole.items() if not np.isnan(value)}
         draws = [self.measure(weights) for weights in draw_weights(self.groups)]
         return Resampled(
             test=hash_values(sorted(set(self.groups))),
-            values=values,
-            draws={name: [draw[name] for draw in draws] for name in values},
-            groups=self._groups_bearing_on(list(values)),
+            values=self.whole,
+            draws={name: [draw[name] for draw in draws] for name in self.whole},
+            groups=self._groups_bearing_on(list(self.whole)),
         )
 
     def _groups_bearing_on(self, metrics: list[str]) -> dict[str, int]:

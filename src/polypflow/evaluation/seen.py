@@ -16,19 +16,25 @@ SEEN_FILE = "seen.parquet"
 
 
 def record_seen(samples: Sequence[Sample], workspace: Workspace, folder: Path) -> None:
-    """Validation pictures count too: weights and thresholds were chosen on them."""
+    """Validation pictures count too: weights and thresholds were chosen on them.
+
+    So do the gate's, on which champions are chosen, for every test but the gate's own.
+    """
     seen = [sample for sample in samples if sample.split != "test"]
     columns = {
         "content_hash": pa.array([sample.content_hash for sample in seen], pa.string()),
         "fingerprint": pa.array([sample.fingerprint for sample in seen], pa.binary()),
         "patient": pa.array([_patient(sample, workspace) for sample in seen], pa.string()),
+        "at_gate": pa.array([sample.split == "gate" for sample in seen], pa.bool_()),
     }
     pq.write_table(pa.table(columns), folder / SEEN_FILE)
 
 
-def were_seen(samples: Sequence[Sample], bundle: Bundle, workspace: Workspace) -> np.ndarray:
+def were_seen(
+    samples: Sequence[Sample], bundle: Bundle, workspace: Workspace, *, at_gate: bool = False
+) -> np.ndarray:
     """Whether the model saw each sample, a near-copy, or its patient, sequence or lesion."""
-    seen = pq.read_table(bundle.folder / SEEN_FILE).to_pydict()
+    seen = _read(bundle, learned_only=at_gate)
     hashes, patients = set(seen["content_hash"]), set(seen["patient"]) - {None}
     copies = find_matches([sample.fingerprint for sample in samples], seen["fingerprint"])
     groups = {
@@ -37,6 +43,16 @@ def were_seen(samples: Sequence[Sample], bundle: Bundle, workspace: Workspace) -
         if is_copy or sample.content_hash in hashes or _patient(sample, workspace) in patients
     }
     return np.array([sample.group in groups for sample in samples], bool)
+
+
+def has_seen_patient(bundle: Bundle, patient: str, workspace: Workspace) -> bool:
+    """In training or validation."""
+    return workspace.pseudonym(patient) in _read(bundle, learned_only=True)["patient"]
+
+
+def _read(bundle: Bundle, *, learned_only: bool) -> dict[str, list]:
+    filters = [("at_gate", "==", False)] if learned_only else None
+    return pq.read_table(bundle.folder / SEEN_FILE, filters=filters).to_pydict()
 
 
 def _patient(sample: Sample, workspace: Workspace) -> str | None:

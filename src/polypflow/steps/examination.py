@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from polypflow.data.manifest import Sample
 from polypflow.data.request import DataRequest
 from polypflow.data.snapshot import take_snapshot
@@ -109,8 +107,8 @@ def _degraded(bundle: Bundle, samples: Sequence[Sample], cache: Path) -> dict[st
     length, stride = _RUN_LENGTH if is_clip else 1, -(-len(samples) // MAX_DEGRADED_SAMPLES)
     some = [sample for row, sample in enumerate(samples) if row // length % stride == 0]
     predictor, evaluation = predictor_of(bundle), part_of(bundle.description.task, "evaluation")
-    figures = {}
-    for name, alter in ({"as they are": unaltered} | DEGRADATIONS).items():
-        scores = evaluation.score(predictor, some, cache, alter)
-        figures[name] = scores.among(np.ones(len(scores.samples), bool)).metrics
-    return figures
+    alterations = {"as they are": unaltered} | DEGRADATIONS
+    return {
+        name: evaluation.score(predictor, some, cache, alter).estimates()
+        for name, alter in alterations.items()
+    }

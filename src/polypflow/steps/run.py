@@ -4,7 +4,8 @@ import fcntl
 import json
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -12,14 +13,19 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from filelock import FileLock
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from polypflow import errors
 from polypflow.data.request import DataRequest
-from polypflow.files import atomic
-from polypflow.progress import Event
+from polypflow.files import atomic, hash_file
+from polypflow.progress import Event, Printer
+from polypflow.store.artifacts import Store, files_under, open_store
 from polypflow.tasks import part_of
-from polypflow.workspace import Workspace
+from polypflow.workspace import REVIEWS, Workspace
+
+SHARED = "work"
+"""Where in the artifact store a cluster's runs keep what a workspace would."""
+USES = "uses"
 
 Status = Literal["running", "finished", "failed", "interrupted"]
 
@@ -31,6 +37,11 @@ class RunRequest(BaseModel):
     phantom: bool = False
     study: dict[str, Any] | None = None
     dry_run: bool = False
+    reviews: bool = False
+    if_changed: bool = False
+    is_shared: bool = False
+    """Its steps run on different machines."""
+    created: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,14 @@ class Run:
             )
         run = cls(workspace, f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
         run.write("request", request.model_dump(mode="json"))
+        return run
+
+    @classmethod
+    def open(cls, workspace: Workspace, run_id: str) -> Self:
+        """For a step, whose machine may know nothing of the run yet."""
+        run = cls(workspace, run_id)
+        if not run.read("request") or run.is_shared:
+            run.pull()
         return run
 
     @classmethod
@@ -89,6 +108,52 @@ class Run:
     def recipe(self) -> Any:
         return part_of(self.request.task, "recipe").Recipe.model_validate(self.request.recipe)
 
+    @property
+    def is_shared(self) -> bool:
+        return self.request.is_shared
+
+    @cached_property
+    def store(self) -> Store:
+        return open_store(self.workspace.artifacts)
+
+    @property
+    def listener(self) -> Callable[[Event], None]:
+        return Printer() if self.is_shared else self.events.write
+
+    @property
+    def data(self) -> DataRequest:
+        """With the verdicts from the page, if they were asked for and there are any."""
+        data = self.request.data
+        if self.request.reviews and any(self.store.list(REVIEWS)):
+            return data.model_copy(update={"data": (*data.data, self.workspace.reviews)})
+        return data
+
+    def pull(self) -> None:
+        self.store.download(f"{SHARED}/runs/{self.id}", self.folder)
+
+    @contextmanager
+    def published(self) -> Iterator[None]:
+        """What is written to the run's folder within goes to the store."""
+        before = {file: hash_file(file) for file in files_under(self.folder)}
+        try:
+            yield
+        finally:
+            for file in files_under(self.folder):
+                if before.get(file) != hash_file(file):
+                    self.store.put(self._key_of(file), file)
+
+    def address_of(self, file: Path | str) -> str:
+        """Where a person finds a file of the run's folder."""
+        return f"{self.store.address}/{self._key_of(Path(file))}" if self.is_shared else str(file)
+
+    def _key_of(self, file: Path) -> str:
+        return f"{SHARED}/{file.relative_to(self.workspace.root).as_posix()}"
+
+    def note_use(self, result: str) -> None:
+        """So that pruning knows what is still needed, and forgetting what holds whose data."""
+        (self.folder / USES).mkdir(parents=True, exist_ok=True)
+        (self.folder / USES / result).write_text(result)
+
     def starting_weights(self) -> Path | None:
         return part_of(self.request.task, "weights").fetch_weights(
             self.recipe, self.workspace.cache
@@ -112,6 +177,10 @@ class Run:
             return "finished"
         return "failed" if self.read("error") else "interrupted"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A store holds connections, which do not travel to Ray's workers."""
+        return {name: value for name, value in vars(self).items() if name != "store"}
+
     def read(self, record: str) -> dict[str, Any]:
         path = self.folder / f"{record}.json"
         return json.loads(path.read_bytes()) if path.exists() else {}
@@ -128,6 +197,15 @@ class Run:
             return None
         kind = errors.InputError if record["is_input"] else errors.PolypflowError
         return kind(record["message"])
+
+
+def shared_record(workspace: Workspace, run_id: str, record: str) -> dict[str, Any]:
+    try:
+        return json.loads(
+            open_store(workspace.artifacts).read(f"{SHARED}/runs/{run_id}/{record}.json")
+        )
+    except FileNotFoundError:
+        return {}
 
 
 class EventLog:

@@ -99,7 +99,12 @@ def run_trials(run: Run, splits: str) -> str:
         for path in left:
             path.unlink(missing_ok=True)
         plan = _plan(len(left))
-        errors = tuning.run_all(Comparing([*left.values()], splits, plan), len(left), plan, folder)
+        names = {
+            record_of(one, splits): f"{arm}, seed {seed}" for (arm, seed), one in _runs(run).items()
+        }
+        errors = tuning.run_all(
+            Comparing([*left.values()], splits, plan), [names[path] for path in left], plan, folder
+        )
         for number, path in enumerate(left):
             if not path.exists():
                 error = errors.get(number)
@@ -179,7 +184,8 @@ def _search_folder(run: Run, splits: str) -> Path:
     """More trials go on from those that a shorter search has made."""
     study = _study(run).model_dump(exclude={"search": {"trials"}})
     digest = hash_values(study, run.request.recipe, splits, code_version())
-    return run.workspace.steps / f"search-{digest[:20]}"
+    run.note_use(name := f"search-{digest[:20]}")
+    return run.workspace.steps / name
 
 
 def _records(run: Run, splits: str) -> Iterator[tuple[Path, Trial]]:

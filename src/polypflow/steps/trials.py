@@ -37,7 +37,8 @@ def record_of(run: Run, splits: str) -> Path:
     """Where the trial with this run's recipe is kept."""
     weights = run.starting_weights()
     inputs = run.request.recipe, splits, weights and weights.stat().st_mtime_ns, code_version()
-    return run.workspace.steps / "trials" / f"{hash_values(run.request.task, inputs)[:20]}.json"
+    run.note_use(name := hash_values(run.request.task, inputs)[:20])
+    return run.workspace.steps / "trials" / f"{name}.json"
 
 
 def read_trial(path: Path) -> Trial | None:
@@ -128,7 +129,13 @@ class Searching:
             model.job_maker(run, prepared_for(run, self.splits)[1]),
         )
         launch.train(
-            make_job, config, scratch / scratch.name, scratch, progress.ignore, self.plan, referee
+            make_job,
+            config,
+            str(scratch / scratch.name),
+            scratch,
+            progress.ignore,
+            self.plan,
+            referee,
         )
         trial.history = json.loads((scratch / HISTORY_FILE).read_bytes())
         trial.status = "finished" if trial.history[-1]["progress"] >= 1 else "stopped"

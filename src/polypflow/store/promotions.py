@@ -34,11 +34,16 @@ class Promotions:
     def champion(self) -> int | None:
         return self._champion_after(self._log.numbers())
 
-    def rollback_target(self) -> tuple[int, int]:
-        """The champion, and the one that it replaced. Each rollback goes one further back."""
+    def line(self) -> list[int]:
+        """The champions that were not rolled back, oldest first."""
         line: list[int] = []
         for promotion in self.history():
             line = [*line, promotion.version] if promotion.action == "promote" else line[:-1]
+        return line
+
+    def rollback_target(self) -> tuple[int, int]:
+        """The champion, and the one that it replaced. Each rollback goes one further back."""
+        line = self.line()
         if len(line) < 2:
             raise InputError(
                 f"{self._task} has no earlier champion to go back to. "

@@ -18,10 +18,13 @@ from polypflow.files import atomic, hash_file
 from polypflow.store import tracking
 from polypflow.store.artifacts import FolderStore, open_store
 from polypflow.store.bundles import DESCRIPTION_FILE, Bundle, Estimate, Pin, open_bundle
+from polypflow.store.decisions import Decisions
 from polypflow.store.numbered_log import NumberedLog
 from polypflow.store.promotions import Promotion, Promotions
 from polypflow.tasks import TASKS
 from polypflow.workspace import Workspace
+
+KEPT_CHAMPIONS = 4
 
 
 class Registration(BaseModel):
@@ -51,6 +54,7 @@ class Registry:
             known = log.entries()
             for version, registration in known.items():
                 if registration.digest == digest:
+                    self._store.delete(_pruned_key(task, version))
                     self._mirror(task)
                     return self._open_version(task, version)
             log.append(entry, known)
@@ -66,6 +70,30 @@ class Registry:
 
     def history(self, task: str) -> list[Promotion]:
         return self._promotions(task).history()
+
+    def decisions(self, task: str) -> Decisions:
+        return Decisions(self._store, _known(task))
+
+    def rolled_back(self, task: str) -> set[int | None]:
+        return {one.previous for one in self.history(task) if one.action == "rollback"}
+
+    def best(self, task: str) -> int | None:
+        """Of the champions, when the gate last compared them."""
+        return next((one.best for one in self.decisions(task).newest_first() if one.best), None)
+
+    def contenders(self, task: str) -> list[int]:
+        """The champion, those that rollbacks would restore, and the best one before them."""
+        line, best = self._promotions(task).line(), self.best(task)
+        return list(dict.fromkeys([v for v in line if v == best] + line[-KEPT_CHAMPIONS:]))
+
+    def prune(self, task: str, version: int) -> None:
+        """Delete its files. Its number, figures and decisions stay."""
+        digest = self._registrations(task).read(version).digest
+        self._store.write(_pruned_key(task, version), b"pruned")
+        self._store.delete(_bundle_prefix(task, digest))
+
+    def pruned(self, task: str) -> set[int]:
+        return {int(key.rpartition("/")[2]) for key in self._store.list(f"models/{task}/pruned")}
 
     def promote(self, task: str, version: int, expected: int | None, reason: str) -> None:
         """Raises ChampionChangedError unless `expected` is still the champion."""
@@ -133,6 +161,8 @@ class Registry:
                 f"There is no {task}:{version} in {self._store.address}. "
                 f"`polypflow models list {task}` shows the versions."
             ) from None
+        if version in self.pruned(task):
+            raise InputError(f"{task}:{version} was deleted by `polypflow runs prune`.")
         prefix = _bundle_prefix(task, digest)
         if isinstance(self._store, FolderStore):
             return _verified(self._store.root / prefix, version, digest)
@@ -197,6 +227,10 @@ def _known(task: str) -> str:
 
 def _bundle_prefix(task: str, digest: str) -> str:
     return f"models/{task}/bundles/{digest[:16]}"
+
+
+def _pruned_key(task: str, version: int) -> str:
+    return f"models/{task}/pruned/{version}"
 
 
 def _verified(folder: Path, version: int, digest: str) -> Bundle:

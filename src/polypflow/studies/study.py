@@ -13,7 +13,14 @@ Changes = dict[str, Any]
 """Dotted recipe keys, and their values."""
 
 _SHARED_KEYS = (
-    *("splits", "cross_validation", "negatives.max_held_out", "training.seed", "training.workers"),
+    *(
+        "splits",
+        "gate",
+        "cross_validation",
+        "negatives.max_held_out",
+        "training.seed",
+        "training.workers",
+    ),
     *("training.steps", "training.epochs", "training.minutes", "training.patience"),
     "training.validations",
 )

@@ -1,23 +1,33 @@
 """Run the training loop under Ray Train, on one worker or several."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import torch
+from pyarrow.fs import S3FileSystem
 from ray import train as ray_train
 from ray.train.torch import get_device
-from ray.train.v2.api.config import CheckpointConfig, RunConfig
+from ray.train.v2.api.config import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.torch.torch_trainer import TorchTrainer
 from safetensors.torch import save_file
 
 from polypflow import progress
+from polypflow.compute.cluster import join_cluster, on_cluster
 from polypflow.compute.local_ray import machine
 from polypflow.compute.local_trainer import LocalTorchTrainer
-from polypflow.compute.resources import WorkerPlan, plan_workers, worker_environment
+from polypflow.compute.resources import (
+    WorkerPlan,
+    plan_on_cluster,
+    plan_workers,
+    worker_environment,
+)
 from polypflow.errors import PolypflowError
 from polypflow.recipes import Training
 from polypflow.store.bundles import HISTORY_FILE, WEIGHTS_FILE
@@ -26,12 +36,13 @@ from polypflow.training.loop import Loop
 from polypflow.training.state import TrainingState
 
 _STATE_FILE = "state.pt"
+_MAX_LOST_WORKERS = 5
 
 
 def train(
     make_job: Callable[[], Job],
     config: Training,
-    checkpoints: Path,
+    checkpoints: str,
     result: Path,
     listener: Callable[[progress.Event], None],
     plan: WorkerPlan | None = None,
@@ -39,19 +50,27 @@ def train(
 ) -> None:
     """Write the best weights and the history into `result`, going on from any checkpoint.
 
-    Without a `plan`, it takes the whole machine.
+    `checkpoints` is a folder or an s3:// address. Without a `plan`, it takes the whole machine.
     """
+    if on_cluster():
+        plan = plan_on_cluster(config.workers, join_cluster())
     plan = plan or plan_workers(config.workers, *machine())
-    trainer = LocalTorchTrainer(
+    files, (storage, _, name) = (
+        _file_system(checkpoints),
+        checkpoints.removeprefix("s3://").rpartition("/"),
+    )
+    trainer = (TorchTrainer if on_cluster() else LocalTorchTrainer)(
         _Worker(make_job, config, plan, listener, referee).run,
-        scaling_config=ray_train.ScalingConfig(
+        scaling_config=ScalingConfig(
             num_workers=plan.workers,
             use_gpu=plan.use_gpu,
             resources_per_worker={"CPU": plan.threads},
         ),
         run_config=RunConfig(
-            name=checkpoints.name,
-            storage_path=str(checkpoints.parent),
+            name=name,
+            storage_path=storage,
+            storage_filesystem=files,
+            failure_config=FailureConfig(max_failures=_MAX_LOST_WORKERS if on_cluster() else 0),
             checkpoint_config=CheckpointConfig(num_to_keep=2),
             worker_runtime_env={"env_vars": worker_environment(plan)},
         ),
@@ -64,8 +83,18 @@ def train(
                 raise error from failure
         raise
     assert last is not None, "Every run ends with a checkpoint."
-    for name in (WEIGHTS_FILE, HISTORY_FILE):
-        shutil.copyfile(Path(last.path, name), result / name)
+    with last.as_directory() as folder:
+        for file in (WEIGHTS_FILE, HISTORY_FILE):
+            shutil.copyfile(Path(folder, file), result / file)
+
+
+def _file_system(checkpoints: str) -> S3FileSystem | None:
+    """Left to itself, Arrow would ask Amazon for the bucket's region, whoever holds it."""
+    if not checkpoints.startswith("s3://"):
+        return None
+    endpoint = os.environ.get("AWS_ENDPOINT_URL") or None
+    region = os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
+    return S3FileSystem(endpoint_override=endpoint, region=region)
 
 
 @dataclass(frozen=True)
@@ -82,13 +111,16 @@ class _Worker:
         cv2.setNumThreads(0)
         torch.manual_seed(self.config.seed)
         earlier = ray_train.get_checkpoint()
-        with progress.listening(self.listener):
+        with (
+            progress.listening(self.listener),
+            earlier.as_directory() if earlier else nullcontext("") as folder,
+        ):
             loop = Loop(
                 self.make_job(),
                 self.config,
                 get_device(),
                 loader_processes=loader_processes,
-                resume_from=Path(earlier.path, _STATE_FILE) if earlier else None,
+                resume_from=Path(folder, _STATE_FILE) if earlier else None,
             )
             if earlier and loop.rank == 0:
                 progress.say(f"Resuming training from its checkpoint at {loop.progress:.0%}.")

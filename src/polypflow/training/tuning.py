@@ -21,10 +21,13 @@ _DRIVER = {"memory": 2.0**20}
 """A trial's own process mostly waits. With a CPU, it would take one from the workers."""
 
 
-def run_all(work: Work, count: int, plan: WorkerPlan, folder: Path) -> dict[int, Exception]:
-    """Run `work({"trial": n})` for each n. Returns the errors, by that number."""
-    space = {"trial": tune.grid_search(range(count))}
-    return _fit(work, space, tune.TuneConfig(), count, plan, folder, is_refereed=False)
+def run_all(
+    work: Work, names: Sequence[str], plan: WorkerPlan, folder: Path
+) -> dict[int, Exception]:
+    """Run `work({"trial": n})` for each name's n. Returns the errors, by that number."""
+    space = {"trial": tune.grid_search(range(len(names)))}
+    config = tune.TuneConfig(trial_name_creator=lambda trial: names[trial.config["trial"]])
+    return _fit(work, space, config, len(names), plan, folder, is_refereed=False)
 
 
 def search(

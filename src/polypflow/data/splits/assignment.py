@@ -22,16 +22,17 @@ def assign_splits(
     *,
     fractions: Sequence[float] = DEFAULT_FRACTIONS,
     seed: int = 0,
+    ledger: str = "splits",
 ) -> tuple[list[Sample], list[Finding]]:
     """The samples that stay, in order and with their splits, and what was left out.
 
     New assignments are stored. `fractions` and `seed` only bear on groups never seen before.
     """
     while True:
-        ledger = SplitLedger(workspace)
-        plan = _plan(samples, ledger, fractions, seed)
+        stored = SplitLedger(workspace, ledger)
+        plan = _plan(samples, stored, fractions, seed)
         raise_errors(plan.findings)
-        if ledger.add(plan.to_store):
+        if stored.add(plan.to_store):
             return plan.samples, plan.findings
 
 

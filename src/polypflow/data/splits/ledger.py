@@ -19,16 +19,16 @@ class _Page(BaseModel):
 class SplitLedger:
     """Patients and contents appear as keyed pseudonyms. A later page wins over an earlier one."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, name: str = "splits") -> None:
         self._workspace = workspace
-        self._log = NumberedLog(open_store(workspace.artifacts), "splits", _Page)
+        self._log = NumberedLog(open_store(workspace.artifacts), name, _Page)
         self._numbers = self._log.numbers()
         self._splits: dict[str, Split] = {}
         for page in map(self._log.read, self._numbers):
             if page.key_check != self._key_check():
                 raise InputError(
                     f"The splits in {workspace.artifacts} were stored with another pseudonym key. "
-                    f"Copy pseudonym.key from the workspace that stored them to {workspace.root}."
+                    "Restore pseudonym.key: in the workspace or, with POLYPFLOW_ARTIFACTS, there."
                 )
             self._splits |= page.splits
 

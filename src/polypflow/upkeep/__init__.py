@@ -1,0 +1,1 @@
+"""Looking after a workspace and its store: what to delete, and what is amiss."""
