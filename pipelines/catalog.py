@@ -18,13 +18,13 @@ def find_recipe(task: str, name_or_file: str, overrides: Sequence[str] = ()) -> 
 
 
 def find_study(name_or_file: str, overrides: Sequence[str] = ()) -> tuple[Study, BaseRecipe]:
-    """And the recipe that its arms change. A recipe's file is looked for beside the study first."""
+    """And the recipe that its arms share. A recipe's file is looked for beside the study first."""
     path = _find("study", _HERE / "studies", name_or_file)
     study = load_recipe(Study, path, overrides)
     beside = path.parent / study.recipe
     base = find_recipe(study.task, str(beside) if beside.is_file() else study.recipe)
     study.trials(base)  # A mistake in any arm shows now, and not hours from now.
-    return study, base
+    return study, study.recipe_for(base, {})
 
 
 def _find(noun: str, folder: Path, name_or_file: str) -> Path:

@@ -34,7 +34,7 @@ class Kubeflow:
         with self.explained():
             self.client = Client(
                 self.host,
-                namespace=self.namespace,
+                namespace=self.namespace or "kubeflow",  # Its word for none.
                 existing_token=_token(),
                 cookies=os.environ.get("POLYPFLOW_KFP_COOKIE"),
                 ssl_ca_cert=os.environ.get("SSL_CERT_FILE"),

@@ -45,7 +45,8 @@ def validate(run: Run) -> str:
     from polypflow.data.snapshot import take_snapshot
     from polypflow.reports.validation import write_validation_report
 
-    run.starting_weights()  # Those that cannot be had stop the run at once.
+    if not run.request.study:  # Its arms may each have their own.
+        run.starting_weights()  # Those that cannot be had stop the run at once.
     snapshot = take_snapshot(run.data, run.workspace)
     if not any(finding.action == "error" for finding in snapshot.findings):
         selection = part_of(run.request.task, "selection")
