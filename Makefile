@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # The package as a wheel lays it out. Checkers cannot follow an editable install's mapping.
 TREE := build/tree
 
-.PHONY: install demo test test-quick lint format lock
+.PHONY: install demo test test-all test-quick lint format lock
 
 install: $(INSTALLED)
 
@@ -13,6 +13,9 @@ demo: $(INSTALLED)
 	$(BIN)/polypflow demo
 
 test: $(INSTALLED) .tools/.installed
+	$(BIN)/pytest -m "not lengthy"
+
+test-all: $(INSTALLED) .tools/.installed
 	$(BIN)/pytest
 
 test-quick: $(INSTALLED)
@@ -45,7 +48,7 @@ $(INSTALLED): pyproject.toml requirements.lock
 
 .tools/.installed: infra/test-servers.yaml
 ifeq ($(CONDA),)
-	@echo "No micromamba, mamba or conda was found, so the tests that need an S3 server will skip."
+	@echo "No micromamba, mamba or conda was found, so the tests that need its servers will skip."
 else
 	rm -rf .tools
 	$(CONDA) env create --yes --quiet --prefix "$(CURDIR)/.tools" --file $<

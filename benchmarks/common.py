@@ -36,7 +36,7 @@ def run_polypflow(*arguments: object, watch_memory: bool = True) -> Finished:
     started, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as output, psutil.Popen(command, stdout=output) as process:
         while process.poll() is None:
-            peak = max(peak, _memory(process) if watch_memory else 0)
+            peak = max(peak, memory_of(process) if watch_memory else 0)
             with suppress(psutil.TimeoutExpired):
                 process.wait(3 if watch_memory else None)
         if process.returncode:
@@ -45,7 +45,7 @@ def run_polypflow(*arguments: object, watch_memory: bool = True) -> Finished:
         return Finished(json.load(output), time.perf_counter() - started, peak / 1e9)
 
 
-def _memory(process: psutil.Process) -> int:
+def memory_of(process: psutil.Process) -> int:
     total = 0
     with suppress(psutil.Error):
         for member in (process, *process.children(recursive=True)):

@@ -1,6 +1,6 @@
 """The main job on Kvasir-SEG: accuracy, time and memory, other centres, and pasted overlays.
 
-python benchmarks/detection.py WORKSPACE [--minutes 10]
+python benchmarks/detection.py WORKSPACE [--minutes 10] [--all-sets]
 """
 
 import argparse
@@ -17,6 +17,11 @@ from polypflow.evaluation.boxes import box_overlap, true_boxes
 from polypflow.evaluation.matching import Matches, Scored
 from polypflow.store.bundles import open_bundle
 
+# PolypGen's folder holds the polyp-free sequences. Little is held out, since the tests are others.
+MORE_SETS = [
+    *("--data", DATA / "PolypGen", "--data", DATA / "bkai-igh-neopolyp", *NEGATIVES[2:]),
+    *("--set=splits.val_fraction=0.1", "--set=splits.test_fraction=0.02"),
+]
 # Real overlays, cut from polyp-free frames: the colours that find them, and their usual width.
 OVERLAYS = {
     "banner": (((0, 0, 120), (50, 50, 255)), 0.6),
@@ -73,23 +78,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace", type=Path)
     parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--all-sets", action="store_true", help="Train on PolypGen and BKAI too.")
     options = parser.parse_args()
     where = ["--workspace", options.workspace]
 
-    run = run_polypflow(
-        "train", "detection", *KVASIR, *NEGATIVES, "--minutes", options.minutes, *where
-    )
+    data = [*KVASIR, *(MORE_SETS if options.all_sets else NEGATIVES)]
+    run = run_polypflow("train", "detection", *data, "--minutes", options.minutes, *where)
     summary = run.document
     print_metrics(f"Test set, at {summary['thresholds']}", summary)
     print(f"Steps: {summary['seconds']}")
     print(
         f"Beside training: {run.seconds - 60 * options.minutes:.0f} s. Peak: {run.peak_gb:.1f} GB."
     )
-    for name in ("CVC-ClinicDB", "LDPolypVideo-sample"):
-        print_metrics(
-            name,
-            run_polypflow("evaluate", summary["model"], "--data", DATA / name, *where).document,
-        )
+    tests = {name: ["--data", DATA / name] for name in ("CVC-ClinicDB", "LDPolypVideo-sample")}
+    for name, test in ({"Kvasir-SEG": [*KVASIR, *NEGATIVES]} | tests).items():
+        result = run_polypflow("evaluate", summary["model"], *test, *where).document
+        print_metrics(name, result)
+        print({kind: round(one["map50"]["value"], 3) for kind, one in result["degraded"].items()})
     recall_under_overlays(options.workspace, Path(summary["bundle"]))
 
 

@@ -46,9 +46,7 @@ def search(workspace: Path) -> None:
     picks = [draw[0]["arm"] for draw in itertools.combinations(cells, max(1, round(cost)))]
     values = np.array([tested[name]["value"] for name in picks])
     within = np.mean(values >= tested[cells[0]["arm"]]["low"])
-    print(
-        f"Random search: {values.mean():.3f} on average; within the interval {within:.0%} of the time."
-    )
+    print(f"Random search: {values.mean():.3f} on average; {within:.0%} within the interval.")
 
 
 def main() -> None:

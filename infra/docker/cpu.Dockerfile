@@ -8,4 +8,5 @@ RUN pip install --no-cache-dir --no-deps --no-build-isolation /tmp/build/source 
 USER 1000:1000
 WORKDIR /home/polypflow
 ENV HOME=/home/polypflow POLYPFLOW_WORKSPACE=/tmp/polypflow
+ENV RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=nowhere
 CMD ["polypflow", "--help"]

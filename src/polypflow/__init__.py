@@ -11,6 +11,7 @@ os.environ.update(
     NO_ALBUMENTATIONS_UPDATE="1",
     GX_ANALYTICS_ENABLED="false",
     RAY_USAGE_STATS_ENABLED="0",
+    RAY_USAGE_STATS_REPORT_URL="nowhere",  # Its dashboard would report that reports are off.
     OPENVINO_TELEMETRY_OPTOUT="1",
     NNCF_CI="1",
     MLFLOW_DISABLE_TELEMETRY="true",

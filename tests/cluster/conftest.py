@@ -13,10 +13,23 @@ import httpx
 import pytest
 
 from support.commands import environment_in, free_port, wait_until
+from support.demo import AS_A_USER, beyond_loopback, traced
 from support.programs import ROOT, answers, program, rendered, running
 from support.s3 import BUCKET
 
 RAY_TOKEN, API_TOKEN = "a-token-for-ray-in-tests", "a-token-for-the-api-in-tests"
+# `ray start` adds a node only to a cluster that listens beyond loopback.
+WORKER = """
+import signal, sys
+from ray._private import node, parameter
+
+settings = parameter.RayParams(
+    gcs_address=sys.argv[1], node_ip_address="127.0.0.1", num_cpus=1, num_gpus=0,
+    object_store_memory=10**8, dashboard_agent_listen_port=0,
+)
+it = node.Node(settings, head=False)
+signal.pause()
+"""
 
 
 @pytest.fixture(scope="session")
@@ -123,38 +136,32 @@ def cluster(installed, s3_server, mlflow_server):
         return {node["node_id"] for node in nodes if node["state"] == "ALIVE"}
 
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
+        folder = Path(
+            stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True))
+        )
 
-        def start(options, is_ready):
+        def start(arguments, is_ready):
             home = Path(tempfile.mkdtemp(dir=folder))
             no_cloud = objects["ConfigMap", "polypflow-no-cloud"]["data"]["config"]
             (home / "ray_bootstrap_config.yaml").write_text(no_cloud)
-            command = [
-                installed / "python",
-                "-m",
-                "ray.scripts.scripts",
-                "start",
-                "--block",
-                *options.split(),
-            ]
-            command += ["--node-ip-address=127.0.0.1", "--object-store-memory=100000000"]
-            command += [f"--dashboard-agent-listen-port={free_port()}", "--disable-usage-stats"]
+            command = [*traced(home / "calls.txt")[len(AS_A_USER) :], installed / "python"]
             its = variables | {"HOME": str(home), "POLYPFLOW_WORKSPACE": str(home / "workspace")}
-            return stack.enter_context(
-                running(command, home / "ray.log", is_ready, env=its, cwd=home)
-            )
+            node = running([*command, *arguments], home / "ray.log", is_ready, env=its, cwd=home)
+            return stack.enter_context(node)
 
         def add_node():
             before = living_nodes()
-            return start(
-                f"--address=127.0.0.1:{port} --num-cpus=1 --num-gpus=0",
-                lambda: living_nodes() - before,
-            )
+            return start(["-c", WORKER, f"127.0.0.1:{port}"], lambda: living_nodes() - before)
 
-        start(
-            f"--head --num-cpus=0 --num-gpus=0 --port={port} --dashboard-port={dashboard_port} "
-            f"--metrics-export-port={metrics_port} --temp-dir={folder}/ray",
-            answers(f"{dashboard.base_url}/api/v0/nodes", headers=headers),
+        head = (
+            "-m ray.scripts.scripts start --block --head --num-cpus=0 --num-gpus=0 "
+            f"--port={port} --dashboard-port={dashboard_port} --metrics-export-port={metrics_port} "
+            f"--dashboard-agent-listen-port={free_port()} --temp-dir={folder}/ray "
+            "--object-store-memory=100000000 --disable-usage-stats"
         )
+        start(head.split(), answers(f"{dashboard.base_url}/api/v0/nodes", headers=headers))
         wait_until(living_nodes, "the head")
         yield Cluster(variables, dashboard, metrics_port, add_node)
+        calls = [line for trace in folder.glob("*/calls.txt") for line in beyond_loopback(trace)]
+        # A cluster's nodes listen on every interface, but must reach for nothing.
+        assert [call for call in calls if " bind(" not in call] == []

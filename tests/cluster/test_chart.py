@@ -15,7 +15,7 @@ import polypflow
 from polypflow.cli.main import app
 from polypflow.pipelines.training import SECRETS, SETTINGS
 from polypflow.serving.server import SERVE_VARIABLES
-from support.commands import free_port
+from support.commands import free_port, wait_until
 from support.programs import CHART, ROOT, answers, program, rendered, running
 
 pytestmark = pytest.mark.slow
@@ -90,7 +90,10 @@ def kubernetes(real_data, tmp_path_factory):
                 (real_data.parent / f"schemas/ray.io_{kind}.yaml.gz").read_bytes()
             )
             run("admin", "kubectl apply --server-side -f -", text.decode())
-            run("admin", f"kubectl wait --for condition=established crd/{kind}.ray.io")
+            wait_until(
+                lambda kind=kind: not run("admin", f"kubectl get {kind}", check=False).returncode,
+                kind,
+            )
         yield run
 
 
@@ -148,6 +151,8 @@ def test_a_member_of_one_restricted_namespace_installs_upgrades_and_uninstalls(k
         }
         for at, one in enumerate(pod_templates(objects))
     ]
+    for pod in pods:  # A StatefulSet would add its claim.
+        pod["spec"]["volumes"].append({"name": "data", "emptyDir": {}})
     assert len(pods) == (5 if name == "external" else 11)
     member("kubectl create --dry-run=server -f -", yaml.safe_dump_all(pods))
     pods[0]["spec"]["securityContext"]["runAsNonRoot"] = False

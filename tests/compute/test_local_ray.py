@@ -14,6 +14,8 @@ import pytest
 
 from polypflow.compute.local_ray import connect, local_ray, scratch_folder
 from polypflow.errors import PolypflowError
+from support.commands import free_port
+from support.demo import beyond_loopback, traced
 from support.needs import need
 
 pytestmark = pytest.mark.slow
@@ -151,3 +153,29 @@ def test_serve_stays_on_loopback_and_the_token_is_required(tmp_path):
     assert listeners
     assert [each for each in listeners if not is_loopback(each.ip)] == []
     assert "AuthenticationError" in stranger.stderr
+
+
+DASHBOARD = """
+import os, sys, time
+from pathlib import Path
+import httpx
+from polypflow.compute.local_ray import connect, local_ray
+
+with local_ray(Path(sys.argv[1]), int(sys.argv[2])):
+    connect()
+    import ray
+
+    named = ray.remote(type("Trial", (), {"go": lambda self: 1})).options(name="arm a").remote()
+    ray.get(named.go.remote())
+    address = f"http://127.0.0.1:{sys.argv[2]}/api/v0/actors"
+    assert httpx.get(address).status_code == 401
+    token = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
+    assert "arm a" in httpx.get(address, headers=token, timeout=60).text
+    time.sleep(5)  # The dashboard asks after the cloud once it is up.
+"""
+
+
+def test_the_dashboard_needs_the_token_and_calls_nobody(tmp_path):
+    command = [sys.executable, "-c", DASHBOARD, tmp_path / "logs", str(free_port())]
+    subprocess.run([*traced(tmp_path / "calls.txt"), *command], check=True, timeout=300)
+    assert beyond_loopback(tmp_path / "calls.txt") == []

@@ -3,7 +3,13 @@ import os
 import pytest
 
 from polypflow.compute import resources
-from polypflow.compute.resources import WorkerPlan, cpu_count, plan_replicas, plan_workers
+from polypflow.compute.resources import (
+    WorkerPlan,
+    cpu_count,
+    plan_on_cluster,
+    plan_replicas,
+    plan_workers,
+)
 from polypflow.errors import InputError
 
 
@@ -57,3 +63,21 @@ def test_replicas_share_the_gpus_that_are_left_and_too_many_are_refused():
         plan_replicas(wishes, cpus=2, gpus=0)
     with pytest.raises(InputError, match="2 CPUs, and there are 1"):
         plan_replicas(wishes, cpus=1, gpus=1)
+
+
+@pytest.mark.parametrize(
+    ("workers", "nodes", "threads", "use_gpu"),
+    [
+        (1, [(0, 0), (8, 0), (8, 0)], 8, False),
+        (3, [(0, 0), (8, 0), (8, 0)], 4, False),
+        (4, [(8, 0), (16, 2), (16, 2)], 8, True),
+    ],
+)
+def test_workers_on_a_cluster_each_fit_one_node(workers, nodes, threads, use_gpu):
+    plan = plan_on_cluster(workers, nodes)
+    assert (plan.threads, plan.use_gpu) == (threads, use_gpu)
+
+
+def test_more_workers_than_a_clusters_gpus_are_refused():
+    with pytest.raises(InputError, match="--workers 4"):
+        plan_on_cluster(5, [(16, 2), (16, 2)])

@@ -7,11 +7,16 @@ from polypflow.cli.main import app
 def test_it_compiles_for_a_cluster_with_no_cache_and_no_installs(tmp_path):
     path = tmp_path / "pipeline.yaml"
     assert CliRunner().invoke(app, ["pipeline", "compile", "--output", str(path)]).exit_code == 0
-    spec = yaml.safe_load(path.read_text())
-    tasks = spec["root"]["dag"]["tasks"]
-    steps = "validate split sample-negatives augment train export evaluate register"
+    spec, platform = yaml.safe_load_all(path.read_text())
+    dags = [one["dag"] for one in (spec["root"], *spec["components"].values()) if "dag" in one]
+    tasks = {k: v for dag in dags for k, v in dag["tasks"].items() if "triggerPolicy" not in v}
+    steps = "validate split sample-negatives augment train export evaluate register gate"
     assert set(steps.split()) <= set(tasks)
     assert not any(task["cachingOptions"] for task in tasks.values())
-    for executor in spec["deploymentSpec"]["executors"].values():
+    assert all(task["retryPolicy"]["maxRetryCount"] == 2 for task in tasks.values())
+    for name, executor in spec["deploymentSpec"]["executors"].items():
         assert executor["container"]["image"].startswith("polypflow:")
+        assert executor["container"]["resources"]
         assert "pip install" not in " ".join(executor["container"]["command"])
+        its = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"][name]
+        assert "polypflow-s3" in str(its["secretAsEnv"])

@@ -17,7 +17,7 @@ from support.relay import Relay
 from support.server import ended, started, submit, under_way
 from support.videos import write_video
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.lengthy]
 
 TOKEN = "a-token-for-these-tests"
 LIMITS = ["video_mib=20", "video_minutes=2", "video_megapixels=0.1", "procedures=2"]

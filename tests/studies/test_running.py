@@ -9,7 +9,7 @@ from polypflow.pipelines.catalog import find_recipe
 from support.commands import Shell, wait_until
 from support.demo import beyond_loopback, traced
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.lengthy]
 
 
 def test_a_killed_comparison_resumes_and_a_failed_trial_stops_no_other(tmp_path):

@@ -22,6 +22,8 @@ data:
   {{- end }}
   RAY_AUTH_MODE: token
   RAY_USAGE_STATS_ENABLED: "0"
+  # A head would otherwise report to Ray's makers that reports are off.
+  RAY_USAGE_STATS_REPORT_URL: nowhere
   POLYPFLOW_IMAGE: {{ include "polypflow.image" (list . 0) | quote }}
   POLYPFLOW_RELEASE: {{ quote $name }}
   {{- range $key, $value := .Values.extraEnv }}

@@ -133,11 +133,15 @@ def test_the_loser_of_a_race_takes_the_winners_split(workspace, monkeypatch):
     assert assign([sample("a")], workspace)[0] == {"a": "test"}
 
 
-def test_a_shared_store_refuses_another_workspaces_key(tmp_path, monkeypatch):
+def test_workspaces_that_share_a_store_share_its_splits_unless_the_key_is_lost(
+    tmp_path, monkeypatch
+):
     monkeypatch.setenv("POLYPFLOW_ARTIFACTS", str(tmp_path / "shared"))
-    assign([sample("a")], Workspace.at(tmp_path / "first"))
-    with pytest.raises(InputError, match=r"Copy pseudonym\.key"):
-        assign([sample("a")], Workspace.at(tmp_path / "second"))
+    assign([sample("a", split="test")], Workspace.at(tmp_path / "first"))
+    assert assign([sample("a")], Workspace.at(tmp_path / "second"))[0] == {"a": "test"}
+    (tmp_path / "shared/pseudonym.key").unlink()
+    with pytest.raises(InputError, match=r"Restore pseudonym\.key"):
+        assign([sample("a")], Workspace.at(tmp_path / "third"))
 
 
 def test_fractions_must_add_up(workspace):

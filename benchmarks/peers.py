@@ -1,0 +1,75 @@
+"""Ultralytics with a bundle's YOLOv8n weights, as its users would run it.
+
+python benchmarks/peers.py track MODEL VIDEO TRACKER    or    serve MODEL PORT
+"""
+
+import sys
+import threading
+from pathlib import Path
+
+import cv2
+import numpy as np
+import yaml
+from common import DATA, prepare_peer, use_all_cores
+
+SIZE = 320
+
+
+def write_models(bundle_folder: Path, folder: Path) -> tuple[Path, Path]:
+    """The checkpoint, and Ultralytics' own int8 OpenVINO export of it."""
+    checkpoint, exported = folder / "peer.pt", folder / "peer_int8_openvino_model"
+    if not exported.exists():
+        prepare_peer(folder)
+        import torch
+        from safetensors.torch import load_file
+        from ultralytics import YOLO
+        from ultralytics.nn.tasks import DetectionModel
+
+        network = DetectionModel("yolov8n.yaml", nc=1, verbose=False)
+        weights = load_file(bundle_folder / "weights.safetensors")
+        network.load_state_dict({key.removeprefix("network."): one for key, one in weights.items()})
+        torch.save({"model": network, "train_args": {"imgsz": SIZE}}, checkpoint)
+        (images := folder / "calibration/images").mkdir(parents=True, exist_ok=True)
+        for file in sorted((DATA / "Kvasir-SEG/images").iterdir())[:100]:
+            (images / file.name).write_bytes(file.read_bytes())
+        layout = {
+            "path": str(images.parent),
+            "train": "images",
+            "val": "images",
+            "names": ["polyp"],
+        }
+        (folder / "data.yaml").write_text(yaml.safe_dump(layout))
+        YOLO(checkpoint).export(format="openvino", int8=True, imgsz=SIZE, data=folder / "data.yaml")
+    return checkpoint, exported
+
+
+def track(model: str, video: str, tracker: str) -> None:
+    from ultralytics import YOLO
+
+    peer = YOLO(model, task="detect")
+    peer.add_callback("on_predict_start", use_all_cores)
+    print(
+        sum(1 for _ in peer.track(video, imgsz=SIZE, stream=True, tracker=tracker, verbose=False))
+    )
+
+
+def serve(model: str, port: str) -> None:
+    import uvicorn
+    from fastapi import Body, FastAPI
+    from ultralytics import YOLO
+
+    app, peer, lock = FastAPI(), YOLO(model, task="detect"), threading.Lock()
+    peer.add_callback("on_predict_start", use_all_cores)
+
+    @app.post("/v1/detect")
+    def detect(content: bytes = Body(media_type="application/octet-stream")) -> list[list[float]]:
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)
+        with lock:  # Decoding runs in parallel; a YOLO object must not.
+            return peer.predict(image, imgsz=SIZE, verbose=False)[0].boxes.data.tolist()
+
+    uvicorn.run(app, host="127.0.0.1", port=int(port), log_level="error")
+
+
+if __name__ == "__main__":
+    prepare_peer(Path(sys.argv[2]).parent)
+    {"track": track, "serve": serve}[sys.argv[1]](*sys.argv[2:])
