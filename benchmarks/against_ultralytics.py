@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 import yaml
-from common import KVASIR, prepare_peer, run_polypflow, use_all_cores
+from common import KVASIR, prepare_peer, train_champion, use_all_cores
 
 from polypflow.data.field_of_view import crop_view, from_view, picture_view
 from polypflow.data.manifest import Sample, read_manifest
@@ -46,9 +46,8 @@ def train_ours(folder: Path, epochs: int, precision: str) -> tuple[float, float,
     """Seconds an epoch; seconds of the whole training step, with Ray's start; the test figures."""
     recipe = ["--recipe", Path(__file__).with_name("yolov8n.yaml")]
     settings = [f"--set=training.epochs={epochs}", f"--set=training.precision={precision}"]
-    where = ["--workspace", folder / "ours"]
-    summary = run_polypflow(
-        "train", "detection", *KVASIR, *recipe, *settings, *where, watch_memory=False
+    summary = train_champion(
+        "detection", *KVASIR, *recipe, *settings, workspace=folder / "ours", watch_memory=False
     ).document
     history = json.loads(Path(summary["bundle"], HISTORY_FILE).read_bytes())
     # An entry's time is taken before its validation, so from first to last is whole epochs.
@@ -136,7 +135,7 @@ def peer_with_weights_of(bundle: Bundle) -> Any:
 
 def compare_prediction(folder: Path) -> None:
     bundle, test = (
-        Registry(Workspace.at(folder / "ours")).open("detection"),
+        Registry(Workspace.at(folder / "ours")).open("detection:1"),
         samples_of(folder, "test"),
     )
     files = [Path(sample.file) for sample in test + samples_of(folder, "val")]

@@ -45,6 +45,18 @@ def run_polypflow(*arguments: object, watch_memory: bool = True) -> Finished:
         return Finished(json.load(output), time.perf_counter() - started, peak / 1e9)
 
 
+def train_champion(
+    task: str, *options: object, workspace: Path, watch_memory: bool = True
+) -> Finished:
+    """With all of the validation split for validation, and so promoted by hand."""
+    where = ["--workspace", workspace]
+    run = run_polypflow(
+        "train", task, *options, "--set=gate.share=0", *where, watch_memory=watch_memory
+    )
+    run_polypflow("models", "promote", run.document["model"], *where, watch_memory=False)
+    return run
+
+
 def memory_of(process: psutil.Process) -> int:
     total = 0
     with suppress(psutil.Error):

@@ -10,7 +10,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from common import DATA, print_metrics, run_polypflow
+from common import DATA, print_metrics, run_polypflow, train_champion
 
 from polypflow.data.manifest import Sample, read_manifest
 from polypflow.data.phantom.sets import write_procedures
@@ -22,7 +22,7 @@ NO_SAM = "--set=segmenter=null"
 
 
 def train(task: str, workspace: Path, *options: object) -> None:
-    run = run_polypflow("train", task, *options, "--workspace", workspace)
+    run = train_champion(task, *options, workspace=workspace)
     print_metrics(f"{workspace.name}, its own test set ({run.seconds:.0f} s)", run.document)
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from common import DATA, run_polypflow
+from common import DATA, train_champion
 from safetensors.torch import load_file
 from sklearn.datasets import load_sample_images
 
@@ -34,7 +34,7 @@ SHOWN = ("roc_auc", "sensitivity", "specificity", "calibration_error", "uncertai
 
 
 def cross_validate(workspace: Path, *options: str) -> None:
-    summary = run_polypflow("train", "risk", *BKAI, *options, "--workspace", workspace).document
+    summary = train_champion("risk", *BKAI, *options, workspace=workspace).document
     for arm, outcome in summary["cross_validation"]["arms"].items():
         print(f"{arm}: {outcome['metrics']['seconds']['value']:.0f} s")
         for suffix in ("", "_smallest_third", "_through_loose_boxes"):

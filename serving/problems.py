@@ -57,6 +57,10 @@ def answer_errors_as_problems(app: FastAPI) -> None:
     async def abandoned(_: Request, error: ClientDisconnect) -> JSONResponse:
         return problem(400, "The upload was broken off.")
 
+    @app.exception_handler(FileNotFoundError)
+    async def deleted(_: Request, error: FileNotFoundError) -> JSONResponse:
+        return problem(404, "There is no such file. It may just have been deleted.")
+
     @app.exception_handler(PolypflowError)
     async def explained(_: Request, error: PolypflowError) -> JSONResponse:
         return problem(status_of(error), str(error))

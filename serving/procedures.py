@@ -127,10 +127,7 @@ def file(
 ) -> FileResponse:
     """The report, the table, the video, the tracks or a best frame."""
     spare = service.workspace.scratch / job.id / name
-    try:
-        return FileResponse(service.jobs.store.get(key_of(job.id, "results", name), spare))
-    except FileNotFoundError:
-        raise HTTPException(404, "The procedure has no such file.") from None
+    return FileResponse(service.jobs.store.get(key_of(job.id, "results", name), spare))
 
 
 @router.put("/{procedure}/lesions/{lesion}/verdict")

@@ -63,7 +63,7 @@ class Printer:
             event.label, 0
         ):
             self._tenths[event.label] = tenth
-            print(f"{event.label}: {tenth}0% {event.note}", flush=True)
+            print(f"{event.label}: {10 * tenth}% {event.note}", flush=True)
 
 
 def send(event: Event) -> None:

@@ -101,7 +101,7 @@ def test_onnx_and_openvino_exports_agree(all_tasks, tmp_path, task):
     assert "work space" not in card
 
 
-def test_int8_is_kept_when_accuracy_holds(demo, tmp_path):
+def test_the_best_size_is_served_and_int8_is_kept_when_accuracy_holds(demo, tmp_path):
     steps, bundle = demo.shell.workspace / "steps", open_bundle(Path(demo.summary["bundle"]))
     manifest, prepared = (
         min(steps.glob(pattern), key=lambda path: path.stat().st_mtime)
@@ -109,9 +109,11 @@ def test_int8_is_kept_when_accuracy_holds(demo, tmp_path):
     )
     trained = Trained(bundle.folder / WEIGHTS_FILE, read_manifest(manifest), prepared, tmp_path)
     changes = {"export.int8": True, "export.max_int8_loss": 0.1}
-    choice = export(
-        with_values(Recipe(**bundle.description.recipe), changes), trained, tmp_path
-    ).int8
+    changes["export.size_fractions"] = [1, 2]
+    recipe = with_values(Recipe(**bundle.description.recipe), changes)
+    description = export(recipe, trained, tmp_path)
+    assert description.preprocessing["image_size"] == 96, "It never saw polyps twice as large."
+    choice = description.int8
     assert choice.kept
     assert choice.int8_score != choice.float_score
     assert (tmp_path / "graph.bin").stat().st_size < (

@@ -121,12 +121,13 @@ def cluster(installed, s3_server, mlflow_server):
         "POLYPFLOW_ARTIFACTS": f"s3://{BUCKET}/cluster/artifacts",
         "POLYPFLOW_RAY_JOBS": f"http://127.0.0.1:{dashboard_port}",
         "POLYPFLOW_RAY_NODES": "[[2, 1, 0]]",
-        "POLYPFLOW_JOB_PATIENCE_S": "20",
+        "POLYPFLOW_JOB_PATIENCE_S": "30",
         "POLYPFLOW_API_TOKEN": API_TOKEN,
         "MLFLOW_TRACKING_URI": mlflow_server,
         "RAY_AUTH_TOKEN": RAY_TOKEN,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "GLOO_SOCKET_IFNAME": "lo",
+        "RES_OPTIONS": "attempts:0",  # PyTorch would ask a name server who its peers are.
     }
     headers = {"Authorization": f"Bearer {RAY_TOKEN}"}
     dashboard = httpx.Client(base_url=variables["POLYPFLOW_RAY_JOBS"], headers=headers, timeout=60)
@@ -146,6 +147,7 @@ def cluster(installed, s3_server, mlflow_server):
             (home / "ray_bootstrap_config.yaml").write_text(no_cloud)
             command = [*traced(home / "calls.txt")[len(AS_A_USER) :], installed / "python"]
             its = variables | {"HOME": str(home), "POLYPFLOW_WORKSPACE": str(home / "workspace")}
+            its["RAY_ADDRESS"] = f"127.0.0.1:{port}"  # As KubeRay sets it.
             node = running([*command, *arguments], home / "ray.log", is_ready, env=its, cwd=home)
             return stack.enter_context(node)
 

@@ -136,9 +136,13 @@ def test_a_cancelled_killed_or_retried_step_leaves_no_job(cluster, nodes, pods_f
     os.killpg(started(blockers).pid, signal.SIGTERM)
     wait_until(lambda: unfinished() == blockers, "the cancelled step's job to end", 60)
     kill_family(started(blockers))
+    wait_until(lambda: unfinished() == blockers, "the killed step's job to end", 120)
+    kill_family(started(blockers))
     orphans = unfinished()
     retry = started(orphans)
     wait_until(lambda: unfinished() & orphans == blockers, "the first attempt's job to end", 60)
+    statuses = [one["status"] for one in cluster.jobs() if "night-3" in one["submission_id"]]
+    assert (statuses.count("STOPPED"), statuses.count("FAILED")) == (2, 1)
     for name in blockers:
         cluster.dashboard.post(f"/api/jobs/{name}/stop")
 

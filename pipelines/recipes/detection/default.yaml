@@ -25,6 +25,9 @@ augmentation:
   transplant_probability: 0.25
   mosaic_probability: 0.25
   start_size_fraction: 0.5
+export:
+  # Most of its training is on smaller pictures, in which it often boxes large polyps better.
+  size_fractions: [1, 0.9, 0.8, 0.7]
 training:
   epochs: 80
   batch_size: 16

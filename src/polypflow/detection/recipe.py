@@ -1,7 +1,7 @@
 """Every setting of a detector."""
 
 import re
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -71,6 +71,10 @@ class Threshold(Section):
 
 
 class Export(Section):
+    size_fractions: tuple[Annotated[float, Field(gt=0, le=2)], ...] = Field(
+        default=(1,), min_length=1
+    )
+    """Of `image_size`. It is served at whichever does best on validation data."""
     int8: bool = False
     """Try 8-bit inference for CPUs, calibrated on training pictures."""
     max_int8_loss: Fraction = 0.01

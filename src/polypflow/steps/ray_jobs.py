@@ -5,6 +5,7 @@ it ends by itself once the step's pulse in the store has ceased.
 """
 
 import importlib
+import json
 import os
 import secrets
 import shlex
@@ -14,7 +15,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from polypflow.compute.cluster import JOB_VARIABLE, jobs_client, nodes_of_cluster
 from polypflow.errors import PolypflowError
@@ -28,6 +29,16 @@ _POLL_S = 1
 _PATIENCE_S = 120
 
 
+class _Order(NamedTuple):
+    job: str
+    module: str
+    step: str
+    run: str
+    inputs: list[str]
+    place: str
+    gpus: int
+
+
 def run_as_job(run: Run, step: Any, inputs: Sequence[Any]) -> str:
     client, name = jobs_client(), step.work.__name__
     metadata = {"polypflow run": run.id, "step": name, "task": run.request.task}
@@ -36,19 +47,16 @@ def run_as_job(run: Run, step: Any, inputs: Sequence[Any]) -> str:
             client.stop_job(earlier.submission_id)
 
     job = f"{run.request.task}-{name}-{run.id}-{secrets.token_hex(2)}"
-    words = ["python", "-m", __name__, job, step.work.__module__, name, run.id, *inputs]
     needs_gpu = name == "compare" and run.recipe.cross_validates
+    gpus = int(needs_gpu and any(gpus for _, gpus in nodes_of_cluster() or ()))
+    order = _Order(job, step.work.__module__, name, run.id, list(inputs), step.place, gpus)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("The step was cancelled."))
     try:
         client.submit_job(
             submission_id=job,
-            entrypoint=shlex.join(words),
+            entrypoint=shlex.join(["python", "-m", __name__, json.dumps(order)]),
             metadata=metadata,
             runtime_env={"env_vars": {JOB_VARIABLE: job, "PYTHONUNBUFFERED": "1"}},
-            entrypoint_num_cpus=int(step.place == "worker"),
-            entrypoint_num_gpus=int(
-                needs_gpu and any(gpus for _, gpus in nodes_of_cluster() or ())
-            ),
         )
         dashboard = os.environ.get(DASHBOARD_VARIABLE) or client.get_address()
         print(f"Ray job: {dashboard.rstrip('/')}/#/jobs/{job}", flush=True)
@@ -104,12 +112,31 @@ def _end_with_the_step(run: Run, job: str) -> None:
     os._exit(1)
 
 
-def _main(job: str, module: str, name: str, run_id: str, *inputs: str) -> None:
-    run = Run.open(Workspace.of_process(), run_id)
-    threading.Thread(target=_end_with_the_step, args=[run, job], daemon=True).start()
-    step = getattr(importlib.import_module(module), name)
-    run.store.write(_key(job, "result"), step.run_shared(run, *inputs).encode())
+def _main(order: _Order) -> None:
+    """The job itself asks for no resources: while it waited for them, Ray could not stop it."""
+    import ray
+
+    run = Run.open(Workspace.of_process(), order.run)
+    threading.Thread(target=_end_with_the_step, args=[run, order.job], daemon=True).start()
+    if order.place == "head":
+        result = _work(order)
+    else:
+        ray.init("auto", logging_level="ERROR")
+        task = ray.remote(num_cpus=1, num_gpus=order.gpus, max_calls=1)(_work)
+        result = ray.get(task.options(name=order.step).remote(order))
+    if isinstance(result, SystemExit):
+        raise result
+    run.store.write(_key(order.job, "result"), result.encode())
+
+
+def _work(order: _Order) -> str | SystemExit:
+    """Its exit is returned, since Ray would take it for a lost node, and try again."""
+    step = getattr(importlib.import_module(order.module), order.step)
+    try:
+        return step.run_shared(Run.open(Workspace.of_process(), order.run), *order.inputs)
+    except SystemExit as ending:
+        return ending
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    _main(_Order(*json.loads(sys.argv[1])))

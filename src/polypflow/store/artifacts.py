@@ -60,7 +60,9 @@ def path_under(root: Path, name: str) -> Path:
 
 
 def files_under(folder: Path) -> list[Path]:
-    return sorted((path for path in folder.rglob("*") if path.is_file()), key=str)
+    """By `os.walk`, which passes over what another process is deleting."""
+    paths = (Path(place, name) for place, _, names in os.walk(folder) for name in names)
+    return sorted(paths, key=str)
 
 
 class FolderStore:
