@@ -87,6 +87,7 @@ def test_an_edited_label_retrains_and_a_killed_run_resumes(demo, tmp_path):
 
     resumed = shell.run("runs", "resume")
     assert "Resuming training from its checkpoint" in resumed.stderr
+    assert "The gate has rejected it" in resumed.stdout
     assert "The champion is still detection:1" in resumed.stdout
     assert "polypflow models promote detection:2" in resumed.stdout
 

@@ -6,6 +6,7 @@ import pytest
 
 from polypflow.data.media.images import write_image
 from polypflow.data.phantom.sets import write_stills
+from polypflow.data.tables import write_table
 from support.commands import Shell, wait_until
 from support.demo import QUICK_OPTIONS
 from support.kfp_server import http_server
@@ -20,14 +21,20 @@ def test_four_rounds_with_the_server_up(tmp_path):
     shutil.copytree(tmp_path / "all", data)
     masks = sorted((data / "polyps/masks").iterdir())
 
-    def move_masks(by):
-        for mask in masks:
+    splits = {
+        f"patient{n:03}": ["train", "val", "train", "test", "train"][n % 5] for n in range(150)
+    }
+    write_table(tmp_path / "splits.csv", ["patient", "split"], splits.items())
+
+    def move_masks(by, within=("train", "val", "test")):
+        for mask in (one for one in masks if splits[one.name[:10]] in within):
             original = cv2.imread(str(tmp_path / "all/polyps/masks" / mask.name))
             write_image(mask, np.roll(original, by, axis=0))
 
     def retrain():
         options = ["--data", data / "polyps", "--negatives", data / "polyp-free", "--if-changed"]
         options += ["--patient-pattern", r"(patient\d+)", "--recipe", "demo", *QUICK_OPTIONS]
+        options += ["--splits", tmp_path / "splits.csv"]
         with http_server(lambda *request: announced.append(request[3]) or (200, {})) as address:
             return shell.json("train", "detection", *options, POLYPFLOW_WEBHOOK=address)
 
@@ -38,9 +45,7 @@ def test_four_rounds_with_the_server_up(tmp_path):
     def until_served(model):
         wait_until(lambda: model in server.client.get("/readyz").text, model)
 
-    for image in sorted((data / "polyps/images").iterdir()):
-        if not image.stem.endswith("_0"):
-            image.unlink()
+    move_masks(10, within=["train"])
     assert retrain()["champion"] == "detection:1"
     with started(shell) as server:
         first_answers = served()
@@ -51,7 +56,7 @@ def test_four_rounds_with_the_server_up(tmp_path):
         until_served("detection:2")
         assert served() != first_answers
 
-        move_masks(22)
+        move_masks(16)
         spoilt = retrain()
         assert (spoilt["model"], spoilt["champion"]) == ("detection:3", "detection:2")
         assert "past the margin" in spoilt["decision"]["reasons"][0]

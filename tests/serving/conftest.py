@@ -30,8 +30,8 @@ def client(server):
 
 @pytest.fixture(scope="session")
 def long_video(withdrawal, tmp_path_factory):
-    """It has 24 lesions, and takes some seconds."""
-    return looped(withdrawal, tmp_path_factory.mktemp("long") / "long.mp4", times=12)
+    """It has 40 lesions, and takes some seconds."""
+    return looped(withdrawal, tmp_path_factory.mktemp("long") / "long.mp4", times=20)
 
 
 @pytest.fixture(scope="session")

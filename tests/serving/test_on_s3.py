@@ -20,7 +20,7 @@ from support.videos import write_video
 pytestmark = [pytest.mark.slow, pytest.mark.lengthy]
 
 TOKEN = "a-token-for-these-tests"
-LIMITS = ["video_mib=20", "video_minutes=2", "video_megapixels=0.1", "procedures=2"]
+LIMITS = ["video_mib=20", "video_minutes=3", "video_megapixels=0.1", "procedures=2"]
 
 
 def test_tokens_limits_outages_and_a_restart(
@@ -58,7 +58,7 @@ def test_tokens_limits_outages_and_a_restart(
             assert "Cannot reach" in client.get("/v1/models").json()["problems"]["detection"]
             assert client.post("/v1/detect", content=image).json()["model"] == "detection:1"
             relay.mend()
-            assert [ended(client, job)["lesion_count"] for job in jobs] == [24, 2]
+            assert [ended(client, job)["lesion_count"] for job in jobs] == [40, 2]
             check_the_page_with_a_token(client, jobs[1])
 
 
@@ -85,7 +85,7 @@ def check_limits(client, folder):
 
     small, large = np.zeros((64, 64, 3), np.uint8), np.zeros((400, 400, 3), np.uint8)
     long = write_video(folder / "long.mkv", [small] * 3, ticks=[0, 1, 25 * 200])
-    assert "2 minutes" in refusal(long.read_bytes())
+    assert "3 minutes" in refusal(long.read_bytes())
     assert "megapixels" in refusal(write_video(folder / "large.mp4", [large] * 3).read_bytes())
     assert "20 MiB" in refusal(iter([bytes(2**20)] * 21))
 

@@ -7,6 +7,8 @@ from websockets import ConnectionClosedError, InvalidStatus
 from websockets.sync.client import connect
 
 from polypflow.data.media.video import iter_frames
+from support.commands import wait_until
+from support.server import metrics_of
 
 pytestmark = pytest.mark.slow
 
@@ -48,6 +50,7 @@ def test_a_burst_is_thinned_and_its_newest_frame_is_answered(server, jpegs):
 
 
 def test_open_streams_do_not_starve_http_and_one_too_many_is_told_so(server, client, jpegs, image):
+    wait_until(lambda: not metrics_of(client)["polypflow_queue_length", "streams"], "others to end")
     with ExitStack() as stack:
         streams = [stack.enter_context(connect(server.stream_address)) for _ in range(6)]
         assert all("alerts" in ask(stream, jpegs[0], 0) for stream in streams)

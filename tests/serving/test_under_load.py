@@ -76,7 +76,7 @@ def test_killed_replicas_recover_and_lose_no_request_or_job(server, client, imag
         count = len(answers)
         wait_until(lambda: len(answers) > count + 20, "answers from a new replica")
     assert {answer.status_code for answer in answers} == {200}
-    assert ended(client, job)["lesion_count"] == 24
+    assert ended(client, job)["lesion_count"] == 40
     attempts = server.shell.workspace.glob(f"artifacts/procedures/jobs/{job[15:]}/attempts/*")
     assert len(list(attempts)) == 2
 

@@ -14,7 +14,7 @@ from support.commands import Shell, environment_in
 from support.needs import need
 from support.sealed import another_version
 
-QUICK = ["training.minutes=null", "training.epochs=14", "training.validations=2", "image_size=96"]
+QUICK = ["training.minutes=null", "training.epochs=20", "training.validations=2", "image_size=96"]
 QUICK_OPTIONS = [word for override in QUICK for word in ("--set", override)]
 # As on a user's machine: the product must switch off by itself whatever calls home.
 _SWITCHES = ("YOLO_", "RAY_", "OPENVINO_", "MLFLOW_", "GX_", "NO_", "DO_NOT_", "HF_HUB_OFFLINE")
@@ -75,7 +75,7 @@ def for_video(all_tasks, tmp_path_factory):
     folder = tmp_path_factory.mktemp("video")
     shell = Shell(shutil.copytree(all_tasks[0].workspace, folder / "copy"), all_tasks[0].python)
     registry = Registry(Workspace.at(shell.workspace))
-    registry.promote("detection", another_version(registry, folder, 0.25).version, 1, "")
+    registry.promote("detection", another_version(registry, folder, 0.3).version, 1, "")
     return shell
 
 

@@ -53,7 +53,8 @@ class Jobs:
     def submit(
         self, upload: Path, models: dict[str, Pin], video: VideoKind, patient: str | None
     ) -> Job:
-        name = f"{datetime.now(UTC):{_TIME_FORMAT}}-{secrets.token_hex(12)}"
+        now = datetime.now(UTC)  # Ids sort in the order of arrival, and so does the queue.
+        name = f"{now:{_TIME_FORMAT}}-{now.microsecond:06}{secrets.token_hex(9)}"
         job = Job(id=name, models=models, video=video, patient=patient)
         self.store.put(key_of(name, "upload"), upload)
         self._write(name, "job", job)
