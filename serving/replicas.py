@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
-from polypflow.compute.resources import cpu_count
+from polypflow.compute.resources import cpu_count, suit_pictures_on_threads
 from polypflow.errors import InputError, PolypflowError
 from polypflow.procedure.jobs import Jobs
 from polypflow.runtime.finder import predictor_of
@@ -38,6 +38,7 @@ def _loader(workspace: Workspace, most: int, *, on_gpu: bool) -> Callable[[Pin],
     if not on_gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     use_scratch(workspace)
+    suit_pictures_on_threads()
     registry = Registry(workspace)
     return lru_cache(most)(lambda pin: predictor_of(registry.open_pinned(pin)))
 

@@ -21,6 +21,8 @@ SERVE_VARIABLES = {
     # Pictures go straight to their replica, and never through the object store or its disk.
     "RAY_SERVE_USE_GRPC_BY_DEFAULT": "1",
     "RAY_SERVE_FREEZE_GC_ON_STARTUP": "1",
+    "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": "polypflow.serving.proxy.middlewares",
+    "RAY_max_direct_call_object_size": str(4 * 2**20),
 }
 # An access log would cost time on every request, and could hold a patient's id.
 LOGGING = {"enable_access_log": False, "log_level": "WARNING"}

@@ -25,6 +25,8 @@ spec:
         - {name: RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP, value: "0"}
         - {name: RAY_SERVE_USE_GRPC_BY_DEFAULT, value: "1"}
         - {name: RAY_SERVE_FREEZE_GC_ON_STARTUP, value: "1"}
+        - {name: RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH, value: polypflow.serving.proxy.middlewares}
+        - {name: RAY_max_direct_call_object_size, value: "4194304"}
       {{- end }}
       ports:
         - {name: metrics, containerPort: 8080}

@@ -26,6 +26,7 @@ def analyze(
     as_json: options.JsonOption = False,
 ) -> None:
     """Find each lesion of a procedure once, judge it, and write a report."""
+    from polypflow.compute.resources import suit_pictures_on_threads
     from polypflow.data.sources.fetching import fetch_file
     from polypflow.files import atomic, hash_values
     from polypflow.procedure import analysis
@@ -39,6 +40,7 @@ def analyze(
     workspace, policy = Workspace.at(root), load_recipe(Policy, None, alerts or ())
     if output:
         options.require_empty(output)
+    suit_pictures_on_threads()
     with progress_bars():
         file, registry = fetch_file(source, workspace.cache), Registry(workspace)
         bundles = registry.choose(models or ())

@@ -1,5 +1,6 @@
 """The one place that assigns CPUs, GPUs and threads."""
 
+import ctypes
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,7 @@ from polypflow.errors import InputError
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _own_limit: list[int] = []
 
 
@@ -32,6 +34,17 @@ def cpu_count() -> int:
     has_affinity = hasattr(os, "sched_getaffinity")
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
     return max(1, int(min([cores, *_cpu_quotas(), *_own_limit])))
+
+
+def suit_pictures_on_threads() -> None:
+    """For a process whose threads each work through pictures of their own."""
+    import cv2
+
+    cv2.setNumThreads(0)
+    # By default glibc hands each picture's memory back to the kernel, and faults it in again.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
 
 
 def limit_cores(cores: int) -> None:

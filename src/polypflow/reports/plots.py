@@ -51,6 +51,7 @@ def intervals(title: str, rows: Mapping[str, Estimate], mark_x: float | None = N
     if mark_x is not None:
         axes.axvline(mark_x, color="0.3", linestyle=":")
     axes.set_yticks(range(len(rows)), list(rows), fontsize=8, parse_math=False)
+    axes.locator_params(axis="x", nbins=5)
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)

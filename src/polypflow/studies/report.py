@@ -12,6 +12,7 @@ from polypflow.data.tables import write_table
 from polypflow.evaluation.outcome import title_of
 from polypflow.evaluation.paired import Mean, differences
 from polypflow.evaluation.scores import KEY_METRICS, Resampled
+from polypflow.recipes import flatten
 from polypflow.reports import plots
 from polypflow.reports.pages import write_page
 from polypflow.reports.sections import Section, difference_section, figures_table, written
@@ -141,7 +142,9 @@ def _write(
     (folder / "tables.md").write_text("\n".join(map(_markdown, tables)), encoding="utf-8")
     (folder / "tables.tex").write_text("\n".join(map(_latex, tables)), encoding="utf-8")
     values = {"sections": [*sections, every], "notes": notes, "written": written}
-    report = write_page("study.html", folder / REPORT_FILE, study=study, **values)
+    report = write_page(
+        "study.html", folder / REPORT_FILE, study=study, base=flatten(study.base), **values
+    )
     return {"trials": rows, "notes": notes, "report": str(report)}
 
 
