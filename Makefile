@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # The package as a wheel lays it out. Checkers cannot follow an editable install's mapping.
 TREE := build/tree
 
-.PHONY: install demo test test-all test-quick lint format lock
+.PHONY: install demo test test-all test-quick bench lint format lock
 
 install: $(INSTALLED)
 
@@ -20,6 +20,10 @@ test-all: $(INSTALLED) .tools/.installed
 
 test-quick: $(INSTALLED)
 	$(BIN)/pytest -m "not slow"
+
+bench: $(INSTALLED) .tools/.installed
+	PYTHONPATH=benchmarks:tests $(BIN)/python -m everything build/bench
+	$(BIN)/python benchmarks/prediction.py build/bench
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -2,22 +2,30 @@
 
 import json
 import os
+import select
+import socket
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import httpx
 import psutil
 
 import polypflow  # noqa: F401  (switches off the libraries' telemetry, the peer's too)
 from polypflow.compute.resources import cpu_count
 
+POLYPFLOW = Path(sys.executable).with_name("polypflow")
+PORT = 8765
+ADDRESS = f"http://127.0.0.1:{PORT}"
 DATA = (Path(os.environ.get("POLYPFLOW_SHARED", "../shared")) / "data").resolve()
 KVASIR = ["--data", DATA / "Kvasir-SEG", "--splits", DATA / "splits/kvasir-seg.csv"]
+YOLOV8N = Path(__file__).with_name("yolov8n.yaml")
 NEGATIVE_FRAMES = DATA / "PolypGen/sequenceData/negativeOnly"
 NEGATIVES = ["--negatives", NEGATIVE_FRAMES, "--splits", DATA / "splits/polypgen-negatives.csv"]
 
@@ -30,19 +38,45 @@ class Finished:
     """Of all its processes together, with shared pages counted once."""
 
 
-def run_polypflow(*arguments: object, watch_memory: bool = True) -> Finished:
-    """Watching memory takes a few percent of a core."""
-    command = [Path(sys.executable).with_name("polypflow"), *map(str, arguments), "--json"]
-    started, peak = time.perf_counter(), 0
-    with tempfile.TemporaryFile() as output, psutil.Popen(command, stdout=output) as process:
-        while process.poll() is None:
+def run_program(*command: object, watch_memory: bool = True) -> Finished:
+    """Watching memory takes a few percent of a core. It looks less often as time goes on."""
+    words, started, peak = list(map(str, command)), time.perf_counter(), 0
+    with tempfile.TemporaryFile() as output, psutil.Popen(words, stdout=output) as process:
+        ending = os.pidfd_open(process.pid)
+        while not select.select([ending], [], [], min(3, (time.perf_counter() - started) / 4))[0]:
             peak = max(peak, memory_of(process) if watch_memory else 0)
-            with suppress(psutil.TimeoutExpired):
-                process.wait(3 if watch_memory else None)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, command)
+        seconds = time.perf_counter() - started
+        os.close(ending)
+        if process.wait():
+            raise subprocess.CalledProcessError(process.returncode, words)
         output.seek(0)
-        return Finished(json.load(output), time.perf_counter() - started, peak / 1e9)
+        return Finished(json.load(output) if "--json" in words else {}, seconds, peak / 1e9)
+
+
+def run_polypflow(*arguments: object, watch_memory: bool = True) -> Finished:
+    return run_program(POLYPFLOW, *arguments, "--json", watch_memory=watch_memory)
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+@contextmanager
+def listening(*command: object) -> Iterator[psutil.Popen]:
+    """A server at ADDRESS, once it answers."""
+    socket.create_server(("127.0.0.1", PORT)).close()  # The load must reach no one else's server.
+    with psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                with suppress(httpx.TransportError):
+                    if httpx.get(f"{ADDRESS}/docs").is_success:
+                        break
+                time.sleep(0.2)
+            yield server
+        finally:
+            server.terminate()
 
 
 def train_champion(

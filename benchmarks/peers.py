@@ -10,9 +10,21 @@ from pathlib import Path
 import cv2
 import numpy as np
 import yaml
-from common import DATA, prepare_peer, use_all_cores
+from common import DATA, KVASIR, YOLOV8N, prepare_peer, train_champion, use_all_cores
 
 SIZE = 320
+
+
+def yolov8n(folder: Path) -> Path:
+    """The bundle whose weights both sides get, in int8 as the peer's export is."""
+    from polypflow.store.registry import Registry
+    from polypflow.workspace import Workspace
+
+    registry = Registry(Workspace.at(folder / "yolov8n"))
+    if not registry.versions("detection"):
+        options = ["--recipe", YOLOV8N, "--set=training.epochs=8", "--set=export.max_int8_loss=1"]
+        train_champion("detection", *KVASIR, *options, workspace=folder / "yolov8n")
+    return registry.open("detection:1").folder
 
 
 def write_models(bundle_folder: Path, folder: Path) -> tuple[Path, Path]:

@@ -2,7 +2,7 @@
 
 python benchmarks/procedures.py FOLDER --default MODEL [--parts speed memory alerts]
 
-MODEL is a `default` detector's bundle. The YOLOv8n for both sides is trained in FOLDER.
+MODEL is a `default` detector's bundle. The YOLOv8n for both sides is trained in FOLDER, once.
 """
 
 import argparse
@@ -12,23 +12,10 @@ import time
 from pathlib import Path
 
 import peers
-from common import DATA, KVASIR, NEGATIVE_FRAMES, NEGATIVES, run_polypflow
+from common import DATA, NEGATIVE_FRAMES, NEGATIVES, run_polypflow
 from footage import video_1080p
 
-from polypflow.store.registry import Registry
-from polypflow.workspace import Workspace
-
 FIGURES = ("lesion_sensitivity", "first_detection_s", "frame_sensitivity", "frame_specificity")
-
-
-def yolov8n(folder: Path) -> Path:
-    """Its bundle, in int8 as the peer's export is."""
-    registry = Registry(Workspace.at(folder / "yolov8n"))
-    if not registry.versions("detection"):
-        options = ["--recipe", Path(__file__).with_name("yolov8n.yaml"), "--set=training.epochs=8"]
-        options += ["--set=export.int8=true", "--set=export.max_int8_loss=1"]
-        run_polypflow("train", "detection", *KVASIR, *options, "--workspace", folder / "yolov8n")
-    return registry.open("detection:1").folder
 
 
 def analyze(folder: Path, model: Path, minutes: float, *, watch_memory: bool) -> None:
@@ -41,7 +28,7 @@ def analyze(folder: Path, model: Path, minutes: float, *, watch_memory: bool) ->
 
 def speed(folder: Path, default: Path) -> None:
     """Whole commands, start-up included."""
-    ours, video = yolov8n(folder), video_1080p(folder, 3)
+    ours, video = peers.yolov8n(folder), video_1080p(folder, 3)
     _, exported = peers.write_models(ours, folder)
     print("polypflow, YOLOv8n in int8")
     analyze(folder, ours, 3, watch_memory=False)

@@ -8,49 +8,23 @@ The callers share the machine's cores with the server.
 import argparse
 import asyncio
 import json
-import socket
-import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import aiohttp
 import numpy as np
 import peers
 import psutil
-from common import memory_of
+from common import ADDRESS, POLYPFLOW, PORT, listening, memory_of
 from footage import RATE, jpegs_1080p
-from procedures import yolov8n
 
 from polypflow.serving.settings import Limits
 
-PORT = 8765
-ADDRESS = f"http://127.0.0.1:{PORT}"
-
-
-@contextmanager
-def running(*command: object) -> Iterator[psutil.Popen]:
-    socket.create_server(("127.0.0.1", PORT)).close()  # The load must reach no one else's server.
-    with psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None and not asyncio.run(answers()):
-                time.sleep(0.5)
-            yield server
-        finally:
-            server.terminate()
-
 
 def ours(folder: Path, model: Path) -> AbstractContextManager[psutil.Popen]:
-    program = Path(sys.executable).with_name("polypflow")
-    return running(program, "serve", "--model", model, "--port", PORT, "--workspace", folder)
-
-
-async def answers() -> bool:
-    with suppress(aiohttp.ClientError):
-        return (await load(JPEGS[:1], callers=1, seconds=0))[0][0] == 200
-    return False
+    return listening(POLYPFLOW, "serve", "--model", model, "--port", PORT, "--workspace", folder)
 
 
 async def load(jpegs: list[bytes], callers: int, seconds: float, pause_s: float = 0) -> list:
@@ -87,11 +61,11 @@ def rate(name: str) -> float:
 
 
 def requests(folder: Path, default: Path) -> None:
-    model = yolov8n(folder)
+    model = peers.yolov8n(folder)
     with ours(folder, model):
         own = rate("polypflow, YOLOv8n in int8")
     for peer in peers.write_models(model, folder):
-        with running(sys.executable, peers.__file__, "serve", peer, PORT):
+        with listening(sys.executable, peers.__file__, "serve", peer, PORT):
             print(f"  ours is {own / rate(f'FastAPI and {peer.name}'):.2f}x")
 
 

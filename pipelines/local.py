@@ -1,6 +1,8 @@
 """Run the pipeline on this machine: KFP's local runner, beside a Ray of the run's own."""
 
+import errno
 import os
+import shutil
 import sys
 import threading
 import warnings
@@ -14,11 +16,12 @@ from filelock import Timeout
 from polypflow import progress
 from polypflow.compute.local_ray import local_ray, scratch_folder, shell_safe_python
 from polypflow.compute.resources import cpu_count, plan_workers
-from polypflow.errors import InputError, PolypflowError
+from polypflow.errors import DISK_FULL, InputError, PolypflowError
 from polypflow.steps.run import EventLog, Run
 from polypflow.workspace import WORKSPACE_VARIABLE
 
 _POLL_SECONDS = 0.2
+_ROOM_BYTES = 100 * 2**20
 
 
 def run_locally(run: Run, dashboard: int | None = None) -> dict[str, Any]:
@@ -28,17 +31,31 @@ def run_locally(run: Run, dashboard: int | None = None) -> dict[str, Any]:
         held = run.lock.acquire(timeout=1)
     except Timeout:
         raise InputError(f"Run {run.id} is still going on.") from None
-    with held, local_ray(run.folder / "ray", dashboard), _following(run.events):
-        run.write("error", {})
-        _run_pipeline(run)
-    if error := run.recorded_error():
-        raise error
-    if not (summary := run.read("summary")):
-        raise PolypflowError(
-            f"A step was killed, perhaps for want of memory. See {run.log}\n"
-            f"To go on: polypflow runs resume {run.id}"
-        )
+    advice = f"To go on: polypflow runs resume {run.id}"
+    with held, _watching_the_disk(run, advice):
+        with local_ray(run.folder / "ray", dashboard), _following(run.events):
+            run.write("error", {})
+            _run_pipeline(run)
+        if error := run.recorded_error():
+            raise error
+        if not (summary := run.read("summary")):
+            cause = f"A step was killed, perhaps for want of memory. See {run.log}"
+            raise PolypflowError(f"{cause}\n{advice}")
     return summary | {"seconds": run.read("seconds"), "reused": list(run.read("reused"))}
+
+
+@contextmanager
+def _watching_the_disk(run: Run, advice: str) -> Iterator[None]:
+    """Each library fails in its own way on a full disk, where a step cannot even say why."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        is_full = shutil.disk_usage(run.folder).free < _ROOM_BYTES
+        if not is_full and os.strerror(errno.ENOSPC) not in str(error):
+            raise
+        raise PolypflowError(f"{DISK_FULL}\n{advice}") from error
 
 
 def _run_pipeline(run: Run) -> None:

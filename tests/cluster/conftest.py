@@ -1,7 +1,6 @@
 """What the chart would start, on loopback: from an installed wheel, each part in its own folder."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,9 +11,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from support.commands import environment_in, free_port, wait_until
+from support.commands import NOT_ROOT, free_port, wait_until
 from support.demo import AS_A_USER, beyond_loopback, traced
-from support.programs import ROOT, answers, program, rendered, running
+from support.installing import install
+from support.programs import answers, program, rendered, running
 from support.s3 import BUCKET
 
 RAY_TOKEN, API_TOKEN = "a-token-for-ray-in-tests", "a-token-for-the-api-in-tests"
@@ -35,21 +35,7 @@ signal.pause()
 @pytest.fixture(scope="session")
 def installed(tmp_path_factory):
     """The `bin` of an environment with the wheel in it. Its dependencies are this one's."""
-    folder = tmp_path_factory.mktemp("wheel")
-    source = folder / "source"
-    for name in ("src", "components", "pipelines", "serving"):
-        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("*.egg-info"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, source)
-    python = environment_in(folder / "environment")
-    pip = [python, "-m", "pip", "install", "-q", "--no-deps", "--no-index", "--no-build-isolation"]
-    subprocess.run([*pip, "--ignore-installed", source], check=True)
-    shutil.rmtree(source)
-    where = subprocess.check_output(
-        [python, "-Ic", "import polypflow.serving as it; print(it.__file__)"]
-    )
-    assert where.decode().startswith(str(folder))
-    return python.parent
+    return install(tmp_path_factory.mktemp("wheel"), "wheel")
 
 
 @pytest.fixture(scope="session")
@@ -77,15 +63,13 @@ def mlflow_server(tmp_path_factory):
 
 @contextmanager
 def postgres(port, log):
-    # It refuses to run as root. In a user namespace, root is someone else and can still read it.
-    unprivileged = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "password").write_text("secret")
         options = ["-D", f"{folder}/data", "-U", "mlflow", "-A", "scram-sha-256", "--no-sync"]
-        initdb = [*unprivileged, program("initdb"), *options, f"--pwfile={folder}/password"]
+        initdb = [*NOT_ROOT, program("initdb"), *options, f"--pwfile={folder}/password"]
         subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL)
         where = ["-h", "127.0.0.1", "-p", str(port)]
-        server = [*unprivileged, program("postgres"), "-D", f"{folder}/data", "-k", folder, *where]
+        server = [*NOT_ROOT, program("postgres"), "-D", f"{folder}/data", "-k", folder, *where]
 
         def is_created():
             command = [program("createdb"), *where, "-U", "mlflow", "mlflow"]

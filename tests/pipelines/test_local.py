@@ -13,7 +13,7 @@ from polypflow.data.media.images import write_image
 from polypflow.data.phantom.sets import write_stills
 from polypflow.detection.preparation import read_plan
 from polypflow.store.bundles import open_bundle
-from support.commands import Shell, wait_until
+from support.commands import Shell, has_ended, wait_until
 from support.demo import QUICK_OPTIONS, beyond_loopback
 
 pytestmark = pytest.mark.slow
@@ -61,6 +61,7 @@ def test_real_data_is_refused_in_the_demos_workspace(demo):
     assert "phantom and real ones never share" in refusal.stderr
 
 
+@pytest.mark.lengthy
 def test_an_edited_label_retrains_and_a_killed_run_resumes(demo, tmp_path):
     shell = demo.copy_to(tmp_path)
     (manifest,) = shell.workspace.glob("steps/negatives-*/manifest.parquet")
@@ -75,7 +76,7 @@ def test_an_edited_label_retrains_and_a_killed_run_resumes(demo, tmp_path):
         wait_until(lambda: _training_has_begun(shell, demo), "training on the edited label")
         processes = psutil.Process(first.pid).children(recursive=True)
         first.kill()
-    wait_until(lambda: not _alive(processes), "Ray and the step to die with the command", 30)
+    wait_until(lambda: has_ended(processes), "Ray and the step to die with the command", 30)
     assert len(list(shell.workspace.glob("steps/augment-*"))) == 2
 
     often = ["training.checkpoint_seconds=1", "training.epochs=5", "training.workers=2"]
@@ -103,12 +104,6 @@ def _training_has_begun(shell, demo):
 def _checkpoints(shell):
     records = shell.workspace.glob("steps/checkpoints/*/checkpoint_manager_snapshot.json")
     return any("checkpoint_dir_name" in record.read_text() for record in records)
-
-
-def _alive(processes):
-    return psutil.wait_procs(processes, timeout=0)[1] and [
-        one for one in processes if one.is_running() and one.status() != psutil.STATUS_ZOMBIE
-    ]
 
 
 def test_the_paper_recipe_from_s3_without_negatives(tmp_path, s3_bucket):

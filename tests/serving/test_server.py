@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,9 @@ import cv2
 import pytest
 
 from support.commands import Shell
-from support.server import metrics_of
+from support.manual import commands_of
+from support.programs import ROOT
+from support.server import ended, metrics_of
 
 pytestmark = pytest.mark.slow
 
@@ -145,3 +148,15 @@ def test_a_port_in_use_is_refused_at_once(demo, client):
 
 def test_a_workspace_without_a_model_is_refused(tmp_path):
     assert "no model to serve" in Shell(tmp_path).run("serve", expect=2).stderr
+
+
+def test_the_manuals_examples(client, image, withdrawal, tmp_path):
+    for name in ("frame.jpg", "a.jpg", "b.jpg"):
+        (tmp_path / name).write_bytes(image)
+    (tmp_path / "procedure.mp4").symlink_to(withdrawal)
+    lines = [one for one in commands_of(ROOT / "docs/serving.md") if one.startswith("curl")]
+    lines = [shlex.split(one.replace(":8000", f":{client.base_url.port}")) for one in lines]
+    found, judged, job = (json.loads(subprocess.check_output(one, cwd=tmp_path)) for one in lines)
+    assert found["detections"]
+    assert {capture["image"] for capture in judged["captures"]} == {0, 1}
+    assert ended(client, f"/v1/procedures/{job['id']}")["status"] == "finished"

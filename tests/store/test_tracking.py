@@ -1,5 +1,7 @@
 import math
 
+import pytest
+
 from polypflow.store import tracking
 from polypflow.workspace import Workspace
 
@@ -32,3 +34,17 @@ def test_a_run_is_recorded_quietly_and_names_no_file_or_user(tmp_path, monkeypat
     assert run.data.tags == {"recipe": "default", "mlflow.runName": "first"}
     assert run.data.params["model.backbone"] == "timm/resnet18.a1_in1k"
     assert "doe" not in str(run.data.params)
+
+
+def test_a_database_whose_making_was_broken_off_is_made_again(workspace, monkeypatch):
+    def half_upgrade(engine):
+        with engine.begin() as connection:
+            connection.exec_driver_sql("create table experiment_tags (key text)")
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("mlflow.store.db.utils._upgrade_db", half_upgrade)
+        tracking.session(workspace).__enter__()
+    assert not list(workspace.root.glob("*mlflow.db*"))
+    with tracking.session(workspace) as client:
+        assert client.search_experiments()

@@ -8,10 +8,15 @@ import subprocess
 import sys
 import time
 import venv
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 MAIN = "from polypflow.cli.main import main; main()"
+# In a user namespace, root is someone else: it has no privileges, and can still read its Python.
+NOT_ROOT = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
 
 
 def environment_in(folder):
@@ -57,3 +62,11 @@ def wait_until(condition, what, seconds=240):
     while not condition():
         assert time.monotonic() < deadline, f"Waited {seconds} s for {what}."
         time.sleep(0.1)
+
+
+def has_ended(processes):
+    def lives(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return not any(map(lives, processes))

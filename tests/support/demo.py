@@ -38,7 +38,8 @@ class Demo:
 
 def traced(trace):
     need(shutil.which("strace"), "strace")
-    calls = "trace=connect,sendto,sendmsg,sendmmsg,bind"
+    # strace stops a thread at every call until it meets a listed one. Each begins with the last.
+    calls = "trace=connect,sendto,sendmsg,sendmmsg,bind,set_robust_list"
     return [*AS_A_USER, "strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-e", calls, "-o", trace]
 
 

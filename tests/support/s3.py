@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,12 +43,17 @@ class S3Server:
 
 @pytest.fixture(scope="session")
 def s3_server(tmp_path_factory):
+    with seaweedfs(tmp_path_factory.mktemp("seaweedfs")) as server:
+        yield server
+
+
+@contextmanager
+def seaweedfs(folder):
     import boto3
     from botocore.config import Config
 
     weed = shutil.which("weed", path=TOOLS) or shutil.which("weed")
     need(weed, "SeaweedFS: micromamba create -y -p .tools -f infra/test-servers.yaml")
-    folder = tmp_path_factory.mktemp("seaweedfs")
     credentials = [{"accessKey": KEY, "secretKey": SECRET}]
     identity = {"name": "test", "credentials": credentials, "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))

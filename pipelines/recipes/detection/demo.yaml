@@ -10,6 +10,8 @@ augmentation:
   zoom_max: 1.2
   shift_fraction: 0.1
   colour_strength: 0.4
+export:
+  int8: false
 training:
   minutes: 2
   learning_rate: 0.003

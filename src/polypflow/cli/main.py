@@ -14,7 +14,7 @@ from polypflow.cli.predict import predict
 from polypflow.cli.serve import serve
 from polypflow.cli.train import demo, train
 from polypflow.cli.validate import validate
-from polypflow.errors import PolypflowError
+from polypflow.errors import PolypflowError, explaining_a_full_disk
 
 app = typer.Typer(
     help="Colonoscopy images and videos to validated, served polyp models. For research only.",
@@ -33,7 +33,8 @@ app.add_typer(models.app, name="models")
 
 def main() -> None:
     try:
-        app()
+        with explaining_a_full_disk():
+            app()
     except PolypflowError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)

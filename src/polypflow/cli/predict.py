@@ -36,12 +36,14 @@ def predict(
     as_json: options.JsonOption = False,
 ) -> None:
     """Run a model on images, folders or videos."""
+    from polypflow.compute.resources import suit_pictures_on_threads
     from polypflow.runtime.inputs import Query, list_inputs
     from polypflow.store.registry import Registry
     from polypflow.tasks import part_of
     from polypflow.workspace import Workspace
 
     workspace = Workspace.at(root)
+    suit_pictures_on_threads()
     with progress_bars():
         bundle = Registry(workspace).open(model)
         task = bundle.description.task

@@ -36,6 +36,11 @@ def cpu_count() -> int:
     return max(1, int(min([cores, *_cpu_quotas(), *_own_limit])))
 
 
+def is_held_to_avx2() -> bool:
+    """oneDNN can be told to act as on an older CPU, but its users would still ask for bfloat16."""
+    return os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() == "AVX2"
+
+
 def suit_pictures_on_threads() -> None:
     """For a process whose threads each work through pictures of their own."""
     import cv2

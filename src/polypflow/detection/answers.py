@@ -1,39 +1,33 @@
 """`polypflow predict` for detection."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from polypflow import progress
-from polypflow.compute.parallel import map_threads
-from polypflow.compute.resources import cpu_count
 from polypflow.data.media.images import read_image
-from polypflow.data.media.kinds import is_video
 from polypflow.detection.predictor import Predictor
-from polypflow.errors import InputError
-from polypflow.runtime.inputs import Query, video_with_view
+from polypflow.runtime.engines import map_predictions
+from polypflow.runtime.inputs import Query, answer_each, video_with_view
 
 ACCEPTS = ()
 
 
 def answer(predictor: Predictor, query: Query) -> dict[str, Any]:
-    """One result a still or frame. A file that cannot be read is an error; the rest go on."""
+    """One result a still or frame."""
 
-    def still(file: Path) -> dict[str, Any] | None:
-        try:
-            return (
-                None if is_video(file) else predictor.answer(read_image(file, predictor.image_size))
-            )
-        except InputError as error:
-            return {"error": str(error)}
+    def still(place: int) -> dict[str, Any]:
+        return predictor.answer(read_image(query.files[place], predictor.image_size))
 
-    files = query.files
-    document: dict[str, Any] = {"results": [], "errors": []}
-    stills = progress.track("Predicting", map_threads(still, files, cpu_count()), len(files))
-    for file, its_answer in zip(files, stills, strict=True):
-        for one in [its_answer] if its_answer else _answer_video(predictor, file):
-            document["errors" if "error" in one else "results"].append({"file": str(file)} | one)
-    return document
+    def video(place: int) -> Iterator[dict[str, Any]]:
+        frames, view = video_with_view(query.files[place], predictor.image_size)
+        return map_predictions(
+            lambda frame: (
+                {"frame": frame.index, "time_s": round(frame.time_s, 3)}
+                | predictor.answer(frame.picture, view)
+            ),
+            frames,
+        )
+
+    return answer_each(query.files, still, video)
 
 
 def describe(document: dict[str, Any]) -> Iterator[str]:
@@ -44,18 +38,3 @@ def describe(document: dict[str, Any]) -> Iterator[str]:
             for one in result["detections"]
         ]
         yield f"{result['file']}{moment}: {'; '.join(found) or 'no polyp found'}"
-
-
-def _answer_video(predictor: Predictor, file: Path) -> Iterator[dict[str, Any]]:
-    try:
-        frames, view = video_with_view(file, predictor.image_size)
-        yield from map_threads(
-            lambda frame: (
-                {"frame": frame.index, "time_s": round(frame.time_s, 3)}
-                | predictor.answer(frame.picture, view)
-            ),
-            frames,
-            cpu_count(),
-        )
-    except InputError as error:
-        yield {"error": str(error)}

@@ -8,8 +8,6 @@ import cv2
 import numpy as np
 
 from polypflow import progress
-from polypflow.compute.parallel import map_threads
-from polypflow.compute.resources import cpu_count
 from polypflow.data.field_of_view import crop_view, from_view, picture_view
 from polypflow.data.manifest import Box, Sample
 from polypflow.data.media.frames import load_pictures
@@ -17,7 +15,7 @@ from polypflow.data.media.images import Picture
 from polypflow.detection.decoding import LOWEST_SCORE, Detections, decode
 from polypflow.detection.recipe import Recipe
 from polypflow.evaluation.degradation import Alter, unaltered
-from polypflow.runtime.engines import open_engine
+from polypflow.runtime.engines import map_predictions, open_engine
 from polypflow.store.bundles import Bundle
 
 if TYPE_CHECKING:
@@ -70,7 +68,7 @@ class Predictor:
             return self.detect(alter(picture), LOWEST_SCORE, view)
 
         pairs = zip(samples, load_pictures(samples, self.image_size, cache), strict=True)
-        return progress.track(label, map_threads(detect, pairs, cpu_count()), len(samples))
+        return progress.track(label, map_predictions(detect, pairs), len(samples))
 
     def build_model(self) -> "nn.Module":
         from polypflow.detection.model import Detector, Foreign, build_model

@@ -75,9 +75,9 @@ class Export(Section):
         default=(1,), min_length=1
     )
     """Of `image_size`. It is served at whichever does best on validation data."""
-    int8: bool = False
+    int8: bool = True
     """Try 8-bit inference for CPUs, calibrated on training pictures."""
-    max_int8_loss: Fraction = 0.01
+    max_int8_loss: Fraction = 0.005
     """It is kept only if validation mAP50:95 falls by no more than this."""
 
 

@@ -10,32 +10,31 @@ import cv2
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from polypflow import progress
 from polypflow.data.field_of_view import crop_view, picture_view
 from polypflow.data.manifest import Box
 from polypflow.data.media.images import Picture, holds_still, read_image, write_image
 from polypflow.data.media.video import Frame
 from polypflow.data.media.writing import video_writer
-from polypflow.errors import InputError
 from polypflow.localization.predictor import MAP_ONLY, Located, Predictor
-from polypflow.runtime.inputs import Query, video_with_view
+from polypflow.runtime.engines import map_predictions
+from polypflow.runtime.inputs import Query, answer_each, video_with_view
 
 ACCEPTS = ("output", "quick")
 _OVERLAY_HEIGHT = 480
 
 
 def answer(predictor: Predictor, query: Query) -> dict[str, Any]:
-    document: dict[str, Any] = {"results": [], "errors": []}
-    for number, file in enumerate(progress.track("Predicting", query.files, len(query.files)), 1):
-        try:
-            suffix = ".jpg" if holds_still(file) else ".mp4"
-            overlay = query.output and query.output / f"{number}-{file.stem}{suffix}"
-            frames, view = open_frames(file, predictor.decode_side)
-            result = localize_frames(predictor, frames, view, quick=query.quick, overlay=overlay)
-            document["results"].append({"file": str(file), "overlay": overlay} | result)
-        except InputError as error:
-            document["errors"].append({"file": str(file), "error": str(error)})
-    return document
+    """One result a still or video."""
+
+    def localize(place: int) -> dict[str, Any]:
+        file = query.files[place]
+        suffix = ".jpg" if holds_still(file) else ".mp4"
+        overlay = query.output and query.output / f"{place + 1}-{file.stem}{suffix}"
+        frames, view = open_frames(file, predictor.decode_side)
+        result = localize_frames(predictor, frames, view, quick=query.quick, overlay=overlay)
+        return {"overlay": overlay} | result
+
+    return answer_each(query.files, localize, lambda place: [localize(place)])
 
 
 def describe(document: dict[str, Any]) -> Iterator[str]:
@@ -62,8 +61,10 @@ def localize_frames(
         add_frame = None
         if overlay and overlay.suffix == ".mp4":
             add_frame = stack.enter_context(video_writer(overlay))
-        while clip := list(islice(frames, predictor.recipe.clips.length)):
-            look = predictor.look_at([frame.picture for frame in clip], view)
+        clips = iter(lambda: list(islice(frames, predictor.recipe.clips.length)), [])
+        for clip, look in map_predictions(
+            lambda clip: (clip, predictor.look_at([frame.picture for frame in clip], view)), clips
+        ):
             located = look.locate(method, predictor.bundle.description.thresholds["mask"])
             result["probability"] = max(result["probability"], round(look.probability, 4))
             for frame, found, confidence in zip(clip, located, look.confidences, strict=True):

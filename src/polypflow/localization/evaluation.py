@@ -47,7 +47,7 @@ def score(
 def evaluate(
     bundle: Bundle, samples: Sequence[Sample], cache: Path, notes: Sequence[str] = ()
 ) -> Evaluated:
-    predictor, thresholds = Predictor(bundle), bundle.description.thresholds
+    predictor, thresholds = Predictor(bundle, many=True), bundle.description.thresholds
     methods, gallery = _methods(predictor), Gallery()
     own = next(name for name, method in methods.items() if method == predictor.method)
     marks: dict[str, list[Mark]] = defaultdict(list)

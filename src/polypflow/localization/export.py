@@ -40,7 +40,8 @@ def export(recipe: Recipe, trained: Trained, folder: Path) -> Description:
             one for one in trained.samples if one.split == "val" and one.presence == "none"
         ]
         negatives = negatives[:: 1 + len(negatives) // _MAX_THRESHOLD_FRAMES]
-        looks = scan(Predictor(Bundle(folder, description)), negatives, "Choosing the threshold")
+        predictor = Predictor(Bundle(folder, description), many=True)
+        looks = scan(predictor, negatives, "Choosing the threshold")
         confidences = np.concatenate([look.confidences for _, look in looks])
         peaks = np.array([confidences[bag].max() for bag in bags_of(negatives)])
         by_frame = _rarely_passed(confidences, rate)

@@ -63,9 +63,10 @@ class Located:
 
 class Predictor:
     def __init__(self, bundle: Bundle, *, many: bool = False) -> None:
-        """Clips come one at a time, so `many` makes no difference."""
         self.bundle, self.recipe = bundle, Recipe.model_validate(bundle.description.recipe)
-        self.engine = open_engine(bundle, self.build_model, many=False)
+        # A video network's five views come one after another, and each needs every core.
+        many = many and not self.recipe.is_video_network
+        self.engine = open_engine(bundle, self.build_model, many=many)
         config = self.recipe.segmenter
         self.method = Method(self.recipe.maps.five_views, refined=config is not None)
         self.decode_side = max(self.recipe.image_size, config.image_size if config else 0)

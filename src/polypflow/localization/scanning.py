@@ -9,6 +9,7 @@ from polypflow.data.media.frames import load_pictures
 from polypflow.evaluation.degradation import Alter, unaltered
 from polypflow.localization.clips import Rows, clips_of
 from polypflow.localization.predictor import Look, Predictor
+from polypflow.runtime.engines import map_predictions
 
 
 def scan(
@@ -16,5 +17,6 @@ def scan(
 ) -> Iterator[tuple[Rows, Look]]:
     clips = clips_of(frames, predictor.recipe.clips.length)
     pictures = map(alter, load_pictures(frames, predictor.decode_side))
-    for rows in progress.track(label, clips, len(clips)):
-        yield rows, predictor.look_at(list(islice(pictures, len(rows))), frames[rows[0]].view_xyxy)
+    loaded = ((list(islice(pictures, len(rows))), frames[rows[0]].view_xyxy) for rows in clips)
+    looks = map_predictions(lambda clip: predictor.look_at(*clip), loaded)
+    return progress.track(label, zip(clips, looks, strict=True), len(clips))

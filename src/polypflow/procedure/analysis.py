@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from polypflow import progress
-from polypflow.compute.parallel import map_threads
-from polypflow.compute.resources import cpu_count
 from polypflow.data.field_of_view import picture_view
 from polypflow.data.manifest import Box
 from polypflow.data.media.images import holds_still, read_image
@@ -23,6 +21,7 @@ from polypflow.procedure.summary import Lesion, Stretch, Summary, VideoKind
 from polypflow.procedure.tracking import Tracker
 from polypflow.risk.captures import DECODE_SIDE
 from polypflow.risk.rules import NO_LESION, NO_LESION_RULE, rule_on_worst
+from polypflow.runtime.engines import map_predictions
 from polypflow.runtime.inputs import video_with_view
 
 OUTSIDE_NOTE = (
@@ -57,8 +56,8 @@ def analyze(
         Tracker(detector.threshold, policy),
     )
     lesions, states = LesionLog(predictors, view, footage.pixel_aspect, folder), _StateLog()
-    examined = map_threads(
-        lambda frame: (frame, examine(detector, frame.picture, view)), footage.frames, cpu_count()
+    examined = map_predictions(
+        lambda frame: (frame, examine(detector, frame.picture, view)), footage.frames
     )
     with (
         closing(examined),

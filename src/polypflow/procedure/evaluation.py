@@ -7,8 +7,6 @@ from typing import Self
 import numpy as np
 
 from polypflow import progress
-from polypflow.compute.parallel import map_threads
-from polypflow.compute.resources import cpu_count
 from polypflow.detection.decoding import Detections
 from polypflow.detection.predictor import Predictor
 from polypflow.evaluation.boxes import box_overlap
@@ -22,6 +20,7 @@ from polypflow.procedure.screening import Screen, State
 from polypflow.procedure.tracking import Tracker
 from polypflow.reports import plots
 from polypflow.reports.sections import Section, figures_table
+from polypflow.runtime.engines import map_predictions
 from polypflow.store.bundles import Bundle
 
 FROC_THRESHOLDS = tuple(step / 10 for step in range(1, 10))
@@ -43,10 +42,9 @@ class Replay:
         view, lowest = recording.view(side), min(detector.threshold, *FROC_THRESHOLDS)
         replay, namer = cls([], [], [], {}), LesionNamer()
         screen = Screen(check_outside=policy.check_outside)
-        frames = map_threads(
+        frames = map_predictions(
             lambda frame: (frame[0], frame[2], examine(detector, frame[1], view, lowest)),
             recording.frames(side),
-            cpu_count(),
         )
         for row, (time_s, sample, examined) in enumerate(frames):
             replay.times_s.append(time_s)

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from polypflow.compute.parallel import map_threads
-from polypflow.compute.resources import cpu_count
 from polypflow.data.field_of_view import picture_view
 from polypflow.data.manifest import Box
 from polypflow.data.media.images import Picture
@@ -15,6 +13,7 @@ from polypflow.errors import InputError
 from polypflow.risk.predictor import Columns, Predictor, Reading, measures_of
 from polypflow.risk.recipe import COLUMNS
 from polypflow.risk.rules import NO_LESION, NO_LESION_RULE, rule_on_lesions, rule_on_patient
+from polypflow.runtime.engines import map_predictions
 from polypflow.runtime.finder import Finder
 
 MIN_SIDE_PX = 4
@@ -55,7 +54,7 @@ def assess(
             found.append((capture, predictor.read(shot.picture, view, box, columns)))
         return shot.origin, found
 
-    results = list(map_threads(read, shots, cpu_count()))
+    results = list(map_predictions(read, shots))
     without_lesion = [origin for origin, found in results if not found]
     pairs = [pair for _, found in results for pair in found]
     answer = {"verdict": NO_LESION, "rule": NO_LESION_RULE}

@@ -9,8 +9,6 @@ import cv2
 import numpy as np
 
 from polypflow import progress
-from polypflow.compute.parallel import map_threads
-from polypflow.compute.resources import cpu_count
 from polypflow.data.field_of_view import crop_view
 from polypflow.data.manifest import Box
 from polypflow.data.media.frames import load_pictures
@@ -20,7 +18,7 @@ from polypflow.risk.captures import DECODE_SIDE, Capture, area_share, crop_box, 
 from polypflow.risk.context import Vocabulary
 from polypflow.risk.judge import JUDGE_FILE, Judge, Measures
 from polypflow.risk.recipe import Recipe
-from polypflow.runtime.engines import open_engine
+from polypflow.runtime.engines import map_predictions, open_engine
 from polypflow.store.bundles import Bundle
 
 if TYPE_CHECKING:
@@ -58,7 +56,7 @@ class Predictor:
             return self.read(picture, one.sample.view_xyxy, one.lesion.box_xyxy, one.columns)
 
         pictures = load_pictures([capture.sample for capture in captures], DECODE_SIDE, cache)
-        readings = map_threads(read, zip(captures, pictures, strict=True), cpu_count())
+        readings = map_predictions(read, zip(captures, pictures, strict=True))
         return measures_of(list(progress.track(label, readings, len(captures))))
 
     def heat_map(self, picture: Picture, view: Box, box: Box, columns: Columns) -> np.ndarray:

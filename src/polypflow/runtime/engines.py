@@ -1,13 +1,15 @@
 """Run a bundle's network: OpenVINO on CPUs, PyTorch on CUDA. Any thread may call an engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable
 from ctypes import CDLL
+from functools import cache
 from queue import SimpleQueue
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from polypflow.compute.resources import cpu_count
+from polypflow.compute.parallel import map_threads
+from polypflow.compute.resources import cpu_count, is_held_to_avx2
 from polypflow.runtime.batching import Batcher
 from polypflow.store.bundles import GRAPH_FILE, WEIGHTS_FILE, Bundle
 
@@ -16,6 +18,15 @@ if TYPE_CHECKING:
 
 Engine = Callable[..., np.ndarray]
 """From one example's inputs, with no batch axis, to the network's float32 output for it."""
+T = TypeVar("T")
+R = TypeVar("R")
+
+_GPU_CALLERS = 16
+
+
+def map_predictions(predict: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """In order, with a caller for each core, and enough of them to fill a GPU's batches."""
+    return map_threads(predict, items, max(cpu_count(), _GPU_CALLERS * has_cuda()))
 
 
 def open_engine(
@@ -39,6 +50,7 @@ def openvino_engine(bundle: Bundle, *, many: bool) -> Engine:
             "NUM_STREAMS": streams,
             "INFERENCE_NUM_THREADS": cores,
             "ENABLE_CPU_PINNING": False,
+            **({"INFERENCE_PRECISION_HINT": "f32"} if is_held_to_avx2() else {}),
         },
     )
     idle: SimpleQueue[openvino.InferRequest] = SimpleQueue()
@@ -83,6 +95,7 @@ def torch_engine(bundle: Bundle, model: "nn.Module", device_name: str) -> Engine
     return Batcher(run)
 
 
+@cache
 def has_cuda() -> bool:
     """Asks for the driver first, so that a machine without one never waits for PyTorch's import."""
     try:

@@ -55,8 +55,12 @@ def quantize(source: Path, target: Path, pictures: Sequence[np.ndarray]) -> None
     graph = nncf.quantize(
         openvino.Core().read_model(source / GRAPH_FILE),
         nncf.Dataset([picture[None] for picture in pictures]),
-        preset=nncf.QuantizationPreset.MIXED,
         subset_size=len(pictures),
+        model_type=nncf.ModelType.TRANSFORMER,  # It spares layer norms, which ConvNeXt has too.
+        # Without VNNI, sums of full 8-bit products saturate, and the answers would differ by CPU.
+        advanced_parameters=nncf.AdvancedQuantizationParameters(
+            overflow_fix=nncf.OverflowFix.ENABLE
+        ),
     )
     openvino.save_model(graph, target / GRAPH_FILE, compress_to_fp16=False)
 

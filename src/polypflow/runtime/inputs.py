@@ -1,8 +1,10 @@
 """What a user asks a model about: images, folders and videos."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from natsort import natsorted
 
@@ -19,6 +21,7 @@ from polypflow.data.media.kinds import (
 from polypflow.data.media.video import Frame, iter_frames, probe_video, sample_frames
 from polypflow.data.sources.fetching import fetch
 from polypflow.errors import InputError
+from polypflow.runtime.engines import map_predictions
 from polypflow.workspace import Workspace
 
 _SUFFIXES = {*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, *DICOM_SUFFIXES}
@@ -51,6 +54,34 @@ def list_inputs(inputs: Sequence[str], cache: Path) -> list[Path]:
             raise InputError(f"{source} holds no image or video.")
         files += found
     return files
+
+
+def answer_each(
+    files: Sequence[Path],
+    still: Callable[[int], dict[str, Any]],
+    video: Callable[[int], Iterable[dict[str, Any]]],
+) -> dict[str, Any]:
+    """Each is given a file's place. One that cannot be read is an error; the rest go on.
+
+    Stills are answered side by side, and videos in turn, since each fills the machine.
+    """
+
+    def attempt(results: Callable[[], Iterable[dict[str, Any]]]) -> Iterator[dict[str, Any]]:
+        try:
+            yield from results()
+        except InputError as error:
+            yield {"error": str(error)}
+
+    def unless_video(place: int) -> list[dict[str, Any]]:
+        return list(attempt(lambda: [] if is_video(files[place]) else [still(place)]))
+
+    document: dict[str, Any] = {"results": [], "errors": []}
+    stills = map_predictions(unless_video, range(len(files)))
+    for place, results in enumerate(progress.track("Predicting", stills, len(files))):
+        for one in results or attempt(partial(video, place)):
+            kind = "errors" if "error" in one else "results"
+            document[kind].append({"file": str(files[place])} | one)
+    return document
 
 
 def video_with_view(file: Path, min_side: int | None) -> tuple[Iterator[Frame], Box]:

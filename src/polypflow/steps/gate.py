@@ -63,18 +63,22 @@ def gate(run: Run, splits: str, model: str) -> str:
         checks = hearing.objections(champion, decision.inputs) or hearing.checks(champion, kept)
         decision.best, failed = hearing.best, [one for one in checks if not one.passed]
         decision.reasons = [one.reason for one in sorted(checks, key=lambda one: one.passed)]
-        if champion == candidate.version:
+        if failed and champion == candidate.version:
             decision.outcome = "skipped"
         if failed:
             break
         with suppress(ChampionChangedError):
-            registry.promote(task, candidate.version, champion, f"The gate, in run {run.id}.")
+            registry.promote(task, candidate.version, champion, _reason_of(run))
             decision.outcome = "promoted"
             labels.add(kept)
             break
         decision.reasons = ["The champion kept changing while it was judged."]
     _conclude(run, registry, decision)
     return decision.outcome
+
+
+def _reason_of(run: Run) -> str:
+    return f"The gate, in run {run.id}."
 
 
 def _conclude(run: Run, registry: Registry, decision: Decision) -> None:
@@ -106,6 +110,8 @@ class _Hearing:
     def objections(self, champion: int | None, inputs: str) -> list[Check]:
         """Those that need no test."""
         if champion == self.candidate.version:
+            if self.registry.history(self._task)[-1].reason == _reason_of(self.run):
+                return [Check(True, "It passed, and this run was then broken off.")]
             return [Check(False, "It is the champion already.")]
         withdrawn = self.registry.rolled_back(self._task)
         if self.candidate.version in withdrawn:

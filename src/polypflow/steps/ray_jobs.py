@@ -6,6 +6,7 @@ it ends by itself once the step's pulse in the store has ceased.
 
 import importlib
 import json
+import logging
 import os
 import secrets
 import shlex
@@ -121,7 +122,7 @@ def _main(order: _Order) -> None:
     if order.place == "head":
         result = _work(order)
     else:
-        ray.init("auto", logging_level="ERROR")
+        ray.init("auto", logging_level=logging.ERROR)
         task = ray.remote(num_cpus=1, num_gpus=order.gpus, max_calls=1)(_work)
         result = ray.get(task.options(name=order.step).remote(order))
     if isinstance(result, SystemExit):

@@ -16,6 +16,7 @@ from urllib.parse import quote
 from filelock import FileLock
 
 from polypflow.errors import PolypflowError
+from polypflow.files import atomic
 from polypflow.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 CHAMPION_ALIAS = "champion"
 DIGEST_TAG = "polypflow.digest"
+
+_DATABASE = "mlflow.db"
 
 
 class ModelVersion(NamedTuple):
@@ -32,8 +35,7 @@ class ModelVersion(NamedTuple):
 
 
 def tracking_uri(workspace: Workspace) -> str:
-    database = workspace.root / "mlflow.db"
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(database))}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(workspace.root / _DATABASE)
 
 
 def log_run(
@@ -102,9 +104,12 @@ def session(workspace: Workspace) -> Iterator["MlflowClient"]:
     from sqlalchemy.exc import SQLAlchemyError
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)
-    uri = tracking_uri(workspace)
+    uri, database = tracking_uri(workspace), workspace.root / _DATABASE
     try:
         with FileLock(workspace.root / ".mlflow.lock"):
+            if uri == _sqlite_uri(database) and not database.exists():
+                with atomic(database) as draft:  # MLflow cannot open one that is half made.
+                    MlflowClient(_sqlite_uri(draft)).search_experiments()
             yield MlflowClient(uri, registry_uri=uri)
     except (MlflowException, SQLAlchemyError) as error:
         cause = str(error).strip().splitlines()[0]
@@ -112,6 +117,10 @@ def session(workspace: Workspace) -> Iterator["MlflowClient"]:
             cause = "it does not answer. Check the network and MLFLOW_TRACKING_URI"
         message = re.sub(r"(?<=://)[^/\s]*@", "", f"Cannot use MLflow at {uri}: {cause}")
         raise PolypflowError(f"{message.rstrip('.')}.") from error
+
+
+def _sqlite_uri(database: PurePath) -> str:
+    return f"sqlite:///{quote(str(database))}"
 
 
 def _name(task: str) -> str:

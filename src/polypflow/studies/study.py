@@ -119,6 +119,8 @@ class Study(Section):
             if self.search
             else shared.get("training.validations") or base.training.validations or _VALIDATIONS,
         }
+        if hasattr(base, "export"):  # Kept in some trials only, it would blur the comparison.
+            shared = {"export.int8": False} | shared
         if hasattr(base, "cross_validation"):
             alike |= {"cross_validation.folds": None, "cross_validation.compare": {}}
         return with_values(base, shared | flatten(changes) | alike)

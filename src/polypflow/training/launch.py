@@ -36,6 +36,7 @@ from polypflow.training.loop import Loop
 from polypflow.training.state import TrainingState
 
 _STATE_FILE = "state.pt"
+_CHECKPOINT_LISTING = "checkpoint_manager_snapshot.json"
 _MAX_LOST_WORKERS = 5
 
 
@@ -59,6 +60,9 @@ def train(
         _file_system(checkpoints),
         checkpoints.removeprefix("s3://").rpartition("/"),
     )
+    listing = Path(checkpoints, _CHECKPOINT_LISTING)
+    if not files and listing.exists() and not listing.stat().st_size:
+        listing.unlink()  # Ray rewrites it in place, and never starts again if killed meanwhile.
     trainer = (TorchTrainer if on_cluster() else LocalTorchTrainer)(
         _Worker(make_job, config, plan, listener, referee).run,
         scaling_config=ScalingConfig(

@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader
 from polypflow import progress
 from polypflow.errors import PolypflowError
 from polypflow.recipes import Training
-from polypflow.runtime.devices import best_device, mixed_precision, place
+from polypflow.runtime.devices import best_device, mixed_precision, place, send
 from polypflow.training.job import Batch, Draw, Job, Referee, go_on
 from polypflow.training.state import TrainingState
 
@@ -142,7 +142,7 @@ class Loop:
             pin_memory=self.device.type == "cuda",
         )
         for batch in loader:
-            yield {key: value.to(self.device, non_blocking=True) for key, value in batch.items()}
+            yield {key: send(value, self.device) for key, value in batch.items()}
 
     def _draws(self) -> Iterator[Draw]:
         """This worker's share of every batch from here on. An epoch's last one is topped up."""

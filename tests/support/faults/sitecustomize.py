@@ -1,0 +1,33 @@
+"""On PYTHONPATH, this brings about $FAULT at the first write whose "STEP PATH" fits $FAULT_AT."""
+
+import os
+import re
+import signal
+import sys
+
+COMMAND = int(os.environ.setdefault("FAULT_COMMAND", str(os.getpid())))
+STEP = sys.orig_argv[-1] if "--function_to_execute" in sys.orig_argv else "other"
+SPOT, FILLER = re.compile(os.environ["FAULT_AT"]), os.environ["FAULT_FILE"]
+
+
+def watch(event, details):
+    if event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR):
+        path = details[0]
+    elif event in ("os.rename", "os.link"):
+        path = details[1]
+    else:
+        return
+    if not SPOT.match(f"{STEP} {path}") or os.access(FILLER, os.F_OK):
+        return
+    filler = os.open(FILLER, os.O_CREAT | os.O_WRONLY)
+    if os.environ["FAULT"] == "kill":
+        os.kill(COMMAND, signal.SIGKILL)
+        os.kill(os.getpid(), signal.SIGKILL)
+    try:
+        while os.write(filler, bytes(2**20)):
+            pass
+    except OSError:
+        os.close(filler)
+
+
+sys.addaudithook(watch)

@@ -1,0 +1,32 @@
+import json
+import os
+import subprocess
+
+import pytest
+
+from support.commands import NOT_ROOT
+from support.demo import QUICK_OPTIONS
+from support.installing import install
+from support.programs import ROOT
+
+pytestmark = [pytest.mark.slow, pytest.mark.lengthy]
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_the_demo_runs_for_a_user_who_is_not_root(tmp_path, way):
+    programs = install(tmp_path, way)
+    (package,) = tmp_path.glob("environment/lib/*/site-packages/polypflow")
+    sources = {f"{name}/": ROOT / name for name in ("components", "pipelines", "serving")}
+    assert not [
+        file
+        for prefix, folder in (sources | {"": ROOT / "src/polypflow"}).items()
+        for file in folder.rglob("*.*")
+        if file.suffix != ".pyc" and not (package / prefix / file.relative_to(folder)).exists()
+    ]
+    subprocess.run(["chmod", "-R", "a-w", package], check=True)
+    (home := tmp_path / "home").mkdir()
+
+    command = [*NOT_ROOT, programs / "polypflow", "demo", *QUICK_OPTIONS, "--json"]
+    output = subprocess.check_output(command, cwd=home, env={"HOME": home, "PATH": os.defpath})
+    assert json.loads(output)["champion"] == "detection:1"
+    assert (home / "polypflow-demo").is_dir()
