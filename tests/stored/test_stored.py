@@ -67,7 +67,7 @@ def test_models_answer_as_they_did(stored):
 
 def test_manifests_splits_and_what_models_have_seen(workspace):
     manifests = [read_manifest(file) for file in workspace.steps.glob("*/manifest.parquet")]
-    assert sorted(map(len, manifests)) == [20, 72, 88]
+    assert sorted(map(len, manifests)) == [20, 72, 100]
     for samples in manifests:
         again, _ = assign_splits([replace(one, split=None) for one in samples], workspace, seed=9)
         assert [one.split for one in again] == [one.split.replace("gate", "val") for one in samples]

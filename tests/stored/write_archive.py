@@ -10,6 +10,7 @@ import shutil
 import sys
 import tarfile
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -68,5 +69,6 @@ def main(archive, folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        main(sys.argv[1], Path(name))
+    target = Path(sys.argv[1]).resolve()
+    with tempfile.TemporaryDirectory() as name, chdir(name):  # MLflow records the working folder.
+        main(target, Path(name))
