@@ -45,7 +45,7 @@ class Shell:
             finally:
                 process.kill()
         assert process.returncode == expect, errors
-        assert "Traceback" not in errors
+        assert "Traceback" not in errors, errors
         return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
 
     def json(self, *arguments, **options):
