@@ -1,6 +1,7 @@
 """Run the pipeline on this machine: KFP's local runner, beside a Ray of the run's own."""
 
 import errno
+import logging
 import os
 import shutil
 import sys
@@ -69,6 +70,7 @@ def _run_pipeline(run: Run) -> None:
     with (
         run.log.open("a", buffering=1) as log,
         redirect_stdout(log),
+        patch.object(logging, "raiseExceptions", False),  # The log may be on a full disk.
         warnings.catch_warnings(action="ignore"),
         patch.dict(os.environ, {WORKSPACE_VARIABLE: str(run.workspace.root), "TMPDIR": scratch}),
         patch.object(sys, "executable", shell_safe_python()),

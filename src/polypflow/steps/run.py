@@ -5,7 +5,7 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -232,4 +232,5 @@ class EventLog:
             for line in file:
                 if line.endswith(b"\n"):
                     self._read_to += len(line)
-                    yield Event(**json.loads(line))
+                    with suppress(json.JSONDecodeError):  # A full disk has cut the line short.
+                        yield Event(**json.loads(line))

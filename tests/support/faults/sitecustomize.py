@@ -1,9 +1,11 @@
 """On PYTHONPATH, this brings about $FAULT at the first write whose "STEP PATH" fits $FAULT_AT."""
 
+import mmap
 import os
 import re
 import signal
 import sys
+from pathlib import Path
 
 COMMAND = int(os.environ.setdefault("FAULT_COMMAND", str(os.getpid())))
 STEP = sys.orig_argv[-1] if "--function_to_execute" in sys.orig_argv else "other"
@@ -23,6 +25,8 @@ def watch(event, details):
     if os.environ["FAULT"] == "kill":
         os.kill(COMMAND, signal.SIGKILL)
         os.kill(os.getpid(), signal.SIGKILL)
+    with max(Path(FILLER).parent.glob("*/runs/*/pipeline.log")).open("ab") as log:
+        log.write(b" " * (-log.tell() % mmap.PAGESIZE))  # Or its last page would still have room.
     try:
         while os.write(filler, bytes(2**20)):
             pass
