@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,16 @@ from support.s3 import s3_bucket, s3_server  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Ray can crash a process that joins one cluster after another."""
+    if not pyfuncitem.get_closest_marker("joins_ray") or len(pyfuncitem.session.items) == 1:
+        return None
+    command = [sys.executable, "-m", "pytest", "--no-header", pyfuncitem.nodeid]
+    assert subprocess.call(command, cwd=pyfuncitem.config.rootpath) == 0
+    return True
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support.commands import NOT_ROOT
+from support.commands import NOT_ROOT, side_by_side
 from support.demo import QUICK_OPTIONS
 from support.installing import install
 from support.programs import ROOT
@@ -12,10 +12,13 @@ from support.programs import ROOT
 pytestmark = [pytest.mark.slow, pytest.mark.lengthy]
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_the_demo_runs_for_a_user_who_is_not_root(tmp_path, way):
-    programs = install(tmp_path, way)
-    (package,) = tmp_path.glob("environment/lib/*/site-packages/polypflow")
+def test_the_demo_runs_for_a_user_who_is_not_root(tmp_path):
+    side_by_side(install_and_run_the_demo, ["wheel", "git"], tmp_path)
+
+
+def install_and_run_the_demo(way, place):
+    programs = install(place, way)
+    (package,) = place.glob("environment/lib/*/site-packages/polypflow")
     sources = {f"{name}/": ROOT / name for name in ("components", "pipelines", "serving")}
     assert not [
         file
@@ -24,7 +27,7 @@ def test_the_demo_runs_for_a_user_who_is_not_root(tmp_path, way):
         if file.suffix != ".pyc" and not (package / prefix / file.relative_to(folder)).exists()
     ]
     subprocess.run(["chmod", "-R", "a-w", package], check=True)
-    (home := tmp_path / "home").mkdir()
+    (home := place / "home").mkdir()
 
     command = [*NOT_ROOT, programs / "polypflow", "demo", *QUICK_OPTIONS, "--json"]
     output = subprocess.check_output(command, cwd=home, env={"HOME": home, "PATH": os.defpath})

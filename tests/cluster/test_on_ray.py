@@ -49,7 +49,7 @@ def pods_for(cluster, nodes, monkeypatch, tmp_path):
         settings = [
             *QUICK,
             "training.workers=2",
-            "training.checkpoint_seconds=3",
+            "training.checkpoint_seconds=1.5",
             "training.epochs=12",
         ]
         request = RunRequest(

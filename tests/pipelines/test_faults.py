@@ -13,7 +13,7 @@ import pytest
 
 from polypflow.files import hash_file
 from polypflow.store.artifacts import files_under
-from support.commands import Shell, free_port, has_ended, wait_until
+from support.commands import Shell, free_port, has_ended, side_by_side, wait_until
 from support.demo import QUICK_OPTIONS
 from support.server import looped
 
@@ -51,11 +51,14 @@ def small_disk(folder):
         yield prefix, Path(f"/proc/{holder.pid}/root{folder}")
 
 
-@pytest.mark.parametrize("fault", ["kill", "full disk"])
-def test_a_fault_at_each_step_harms_nothing_and_the_run_resumes(demo, tmp_path, fault):
-    with small_disk(tmp_path) as (prefix, disk):
+def test_a_fault_at_each_step_harms_nothing_and_the_run_resumes(demo, tmp_path):
+    side_by_side(partial(break_each_step, demo), ["kill", "full disk"], tmp_path)
+
+
+def break_each_step(demo, fault, folder):
+    with small_disk(folder) as (prefix, disk):
         workspace = shutil.copytree(demo.shell.workspace, disk / "copy")
-        shell = Shell(tmp_path / "copy")
+        shell = Shell(folder / "copy")
         ask = partial(shell.json, prefix=prefix)
         earlier = [*files_under(workspace / "runs"), *files_under(workspace / "artifacts")]
         before = list(map(hash_file, earlier))
@@ -64,7 +67,7 @@ def test_a_fault_at_each_step_harms_nothing_and_the_run_resumes(demo, tmp_path, 
             *QUICK_OPTIONS,
             *(f"--set={one}" for one in (*CHANGES, ANY_MODEL_WILL_DO)),
         ]
-        faulty = {"PYTHONPATH": str(FAULTS), "FAULT": fault, "FAULT_FILE": str(tmp_path / "filler")}
+        faulty = {"PYTHONPATH": str(FAULTS), "FAULT": fault, "FAULT_FILE": str(folder / "filler")}
 
         for spot in [*SPOTS, r"gate .*decisions/"]:
             code = -signal.SIGKILL if fault == "kill" else 1

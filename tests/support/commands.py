@@ -8,8 +8,10 @@ import subprocess
 import sys
 import time
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import psutil
@@ -50,6 +52,18 @@ class Shell:
 
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+
+def side_by_side(check, cases, folder):
+    """Each case in a folder and on a core of its own, for commands that would leave one idle."""
+
+    def run(case, core):
+        os.sched_setaffinity(0, {core})  # For this thread and what it starts.
+        (folder / case).mkdir()
+        check(case, folder / case)
+
+    with ThreadPoolExecutor(len(cases)) as pool:
+        list(pool.map(run, cases, cycle(os.sched_getaffinity(0))))
 
 
 def free_port():

@@ -1,5 +1,6 @@
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -64,6 +65,22 @@ def test_resuming_mid_epoch_ends_with_the_same_weights(tmp_path):
     assert torch.equal(resumed.best_weights["weight"], whole.best_weights["weight"])
 
 
+def test_a_slow_checkpoint_does_not_make_the_next_one_due(monkeypatch):
+    now, saved = [0.0], []
+
+    def tick(seconds=1):
+        now[0] += seconds
+        return now[0]
+
+    def save(state):
+        saved.append(state.position.step)
+        tick(60)
+
+    monkeypatch.setattr("polypflow.training.loop.time", SimpleNamespace(monotonic=tick))
+    Loop(ToyJob(), config(checkpoint_seconds=10), CPU).run(save)
+    assert saved == [10, 20]
+
+
 def test_a_loss_that_diverges_is_an_error():
     with pytest.raises(PolypflowError, match="no longer finite"):
         Loop(ToyJob(), config(learning_rate=1e30), CPU).run()
@@ -81,6 +98,7 @@ def test_it_learns_on_cuda():
 
 
 @pytest.mark.slow
+@pytest.mark.joins_ray
 def test_two_workers_share_the_batches_and_end_with_equal_weights(tmp_path, monkeypatch):
     from polypflow.training.launch import train
     from support.needs import need
@@ -89,7 +107,7 @@ def test_two_workers_share_the_batches_and_end_with_equal_weights(tmp_path, monk
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=":")
     with local_ray(tmp_path / "logs"):
         make_job = partial(ToyJob, folder=tmp_path)
-        train(make_job, config(workers=2), tmp_path / "checkpoints" / "toy", tmp_path, print)
+        train(make_job, config(workers=2), f"{tmp_path}/checkpoints/toy", tmp_path, print)
 
     first, second = (torch.load(tmp_path / f"worker{rank}.pt") for rank in (0, 1))
     assert torch.equal(first["weights"]["weight"], second["weights"]["weight"])

@@ -78,7 +78,8 @@ class Loop:
                     break
             if position.seconds - saved_at >= self.config.checkpoint_seconds:
                 save(self.state)
-                saved_at = position.seconds
+                # From its end, or a slow store would get a checkpoint after every step.
+                saved_at = self._first_workers(time.monotonic() - started)
             self._show_progress()
         return self.state
 
