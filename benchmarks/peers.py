@@ -17,14 +17,11 @@ SIZE = 320
 
 def yolov8n(folder: Path) -> Path:
     """The bundle whose weights both sides get, in int8 as the peer's export is."""
-    from polypflow.store.registry import Registry
-    from polypflow.workspace import Workspace
-
-    registry = Registry(Workspace.at(folder / "yolov8n"))
-    if not registry.versions("detection"):
+    if not (link := folder / "yolov8n-int8").exists():
         options = ["--recipe", YOLOV8N, "--set=training.epochs=8", "--set=export.max_int8_loss=1"]
-        train_champion("detection", *KVASIR, *options, workspace=folder / "yolov8n")
-    return registry.open("detection:1").folder
+        run = train_champion("detection", *KVASIR, *options, workspace=folder / "yolov8n")
+        link.symlink_to(run.document["bundle"])
+    return link.resolve()
 
 
 def write_models(bundle_folder: Path, folder: Path) -> tuple[Path, Path]:

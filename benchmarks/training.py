@@ -47,7 +47,7 @@ def samples_of(folder: Path, split: str) -> list[Sample]:
 def train_ours(folder: Path, epochs: int, precision: str = "auto") -> Timed:
     options = [*KVASIR, "--recipe", YOLOV8N, f"--set=training.epochs={epochs}"]
     options.append(f"--set=training.precision={precision}")
-    options.append("--set=export.max_int8_loss=1")  # The other benchmarks take this model.
+    options.append("--set=export.int8=false")  # The peer's figures are of its float network.
     run = train_champion("detection", *options, workspace=folder / "yolov8n", watch_memory=False)
     summary = run.document
     history = json.loads(Path(summary["bundle"], HISTORY_FILE).read_bytes())

@@ -20,7 +20,7 @@ from polypflow.store.registry import Registry
 from polypflow.workspace import Workspace
 
 BKAI, CLINICDB = DATA / "bkai-igh-neopolyp", DATA / "CVC-ClinicDB"
-FOLDERS = {BKAI: ("train", "train_gt"), CLINICDB: ("Original", "Ground Truth")}
+FOLDERS = {BKAI: ("train/train", "train_gt/train_gt"), CLINICDB: ("Original", "Ground Truth")}
 
 
 @dataclass(frozen=True)
