@@ -17,7 +17,7 @@ from polypflow.store.registry import Registry
 from polypflow.workspace import Workspace
 from support.kfp_server import NAMESPACE, TOKEN, FakeKfp, http_server
 from support.s3 import BUCKET, seaweedfs
-from support.sealed import make_bundle
+from support.sealed import another_version
 
 
 @cache
@@ -40,7 +40,7 @@ def registry(inputs: Inputs) -> None:
         first, models = min(workspace.glob("runs/*")), Registry(Workspace.at(workspace))
         for number in range(1, 5 * scale):
             shutil.copytree(first, f"{first}-{number}", ignore=shutil.ignore_patterns("ray"))
-            models.register(make_bundle(workspace, str(number)))
+            another_version(models, workspace, threshold=number / 100)
 
     def timed(name: str, *words: object, floor: str) -> None:
         def run(scale: int) -> Finished:
