@@ -14,6 +14,7 @@ import peers
 from common import DATA, POLYPFLOW, prepare_peer, run_program, seconds_of, use_all_cores
 from footage import jpegs_1080p
 
+from polypflow.compute.resources import is_held_to_avx2
 from polypflow.data.media.images import read_image
 from polypflow.detection.answers import answer
 from polypflow.detection.predictor import Predictor
@@ -60,7 +61,8 @@ def main(folder: Path) -> None:
     def theirs_together(peer: YOLO) -> object:
         return [len(result) for result in peer.predict(listing, stream=True, **options)]
 
-    for model in (checkpoint, exported):
+    # The peer's export asks for bfloat16 whenever the CPU has it, and then does not load.
+    for model in [checkpoint] if is_held_to_avx2() else [checkpoint, exported]:
         peer = YOLO(model, task="detect")
         peer.add_callback("on_predict_start", use_all_cores)
         for name, files in sets.items():
