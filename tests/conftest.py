@@ -17,8 +17,8 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
-    """Ray can crash a process that joins one cluster after another."""
-    if not pyfuncitem.get_closest_marker("joins_ray") or len(pyfuncitem.session.items) == 1:
+    """Ray and PyTorch's loader processes leave signal handlers, which later tests must not meet."""
+    if not pyfuncitem.get_closest_marker("alone") or len(pyfuncitem.session.items) == 1:
         return None
     command = [sys.executable, "-m", "pytest", "--no-header", pyfuncitem.nodeid]
     assert subprocess.call(command, cwd=pyfuncitem.config.rootpath) == 0

@@ -132,7 +132,7 @@ def test_a_ray_that_died_is_reported_and_cleaned_up(tmp_path):
     assert "RAY_AUTH_TOKEN" in variables.keys() - os.environ.keys()
 
 
-@pytest.mark.joins_ray
+@pytest.mark.alone
 def test_serve_stays_on_loopback_and_the_token_is_required(tmp_path):
     from ray import serve
 

@@ -32,7 +32,7 @@ def test_work_in_flight_is_bounded():
 
 
 @pytest.mark.slow
-@pytest.mark.joins_ray
+@pytest.mark.alone
 def test_only_a_long_job_moves_to_ray(tmp_path, monkeypatch):
     def locate(chunk):
         if -1 in chunk:

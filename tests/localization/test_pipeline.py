@@ -105,6 +105,7 @@ def test_video_labels_alone_teach_it_where_the_polyp_is(all_tasks, tmp_path):
     assert np.mean(false_masks) < 0.15
 
 
+@pytest.mark.lengthy
 def test_labels_train_a_detector_and_never_test_one(all_tasks, tmp_path):
     shell, output = all_tasks[0], tmp_path / "labels"
     data = [shell.workspace / "phantom/localization/videos", "--patient-pattern", r"(patient\d+)"]

@@ -106,6 +106,7 @@ def _checkpoints(shell):
     return any("checkpoint_dir_name" in record.read_text() for record in records)
 
 
+@pytest.mark.lengthy
 def test_the_paper_recipe_from_s3_without_negatives(tmp_path, s3_bucket):
     from polypflow.store.artifacts import open_store
 

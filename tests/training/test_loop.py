@@ -86,6 +86,8 @@ def test_a_loss_that_diverges_is_an_error():
         Loop(ToyJob(), config(learning_rate=1e30), CPU).run()
 
 
+@pytest.mark.slow
+@pytest.mark.alone
 def test_loader_processes_give_the_same_weights():
     alone, helped = (Loop(ToyJob(), config(), CPU, loader_processes=n).run() for n in (0, 1))
     assert torch.equal(alone.best_weights["weight"], helped.best_weights["weight"])
@@ -98,7 +100,7 @@ def test_it_learns_on_cuda():
 
 
 @pytest.mark.slow
-@pytest.mark.joins_ray
+@pytest.mark.alone
 def test_two_workers_share_the_batches_and_end_with_equal_weights(tmp_path, monkeypatch):
     from polypflow.training.launch import train
     from support.needs import need
