@@ -1,4 +1,5 @@
 import yaml
+from kfp.dsl.constants import DISABLE_ARTIFACT_PREVIEWS_FLAG
 from typer.testing import CliRunner
 
 from polypflow.cli.main import app
@@ -18,5 +19,6 @@ def test_it_compiles_for_a_cluster_with_no_cache_and_no_installs(tmp_path):
         assert executor["container"]["image"].startswith("polypflow:")
         assert executor["container"]["resources"]
         assert "pip install" not in " ".join(executor["container"]["command"])
+        assert DISABLE_ARTIFACT_PREVIEWS_FLAG in executor["container"]["args"]
         its = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"][name]
         assert "polypflow-s3" in str(its["secretAsEnv"])

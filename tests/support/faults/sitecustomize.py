@@ -5,10 +5,11 @@ import os
 import re
 import signal
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 COMMAND = int(os.environ.setdefault("FAULT_COMMAND", str(os.getpid())))
-STEP = sys.orig_argv[-1] if "--function_to_execute" in sys.orig_argv else "other"
+STEP = dict(pairwise(sys.orig_argv)).get("--function_to_execute", "other")
 SPOT, FILLER = re.compile(os.environ["FAULT_AT"]), os.environ["FAULT_FILE"]
 
 
