@@ -1,7 +1,6 @@
 """The application, and the routes that tell of the server itself."""
 
 import asyncio
-import gc
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 import polypflow
+from polypflow.compute.collector import settle
 from polypflow.serving import detection, localization, procedures, risk, stream
 from polypflow.serving.guard import Guard
 from polypflow.serving.metrics import Timing
@@ -56,7 +56,7 @@ def build_api(service: Service, tokens: Sequence[str]) -> FastAPI:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
     await service.roster.refresh()
-    gc.freeze()  # A full collection over the libraries' objects would stall a stream.
+    settle()
     tasks = [asyncio.create_task(one) for one in (service.follow_champions(), service.do_chores())]
     yield
     for task in tasks:

@@ -1,7 +1,6 @@
 """What runs in the deployments behind the API: one for each model, and one for procedures."""
 
 import asyncio
-import gc
 import logging
 import os
 import tempfile
@@ -12,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
+from polypflow.compute.collector import settle
 from polypflow.compute.resources import cpu_count, suit_pictures_on_threads
 from polypflow.errors import InputError, PolypflowError
 from polypflow.procedure.jobs import Jobs
@@ -51,7 +51,7 @@ class ModelReplica:
         self._threads = ThreadPoolExecutor(gpu_batch or cpu_count())
         self._loading = threading.Lock()
         self._loaded: set[Pin] = set()
-        gc.freeze()
+        settle()
 
     async def prepare(self, pin: Pin) -> str | None:
         """Load it beside the one in use, on a thread of its own. Says why, if that fails."""
@@ -92,6 +92,7 @@ class ProcedureReplica:
     def __init__(self, workspace: Workspace, settings: Settings, on_gpu: bool) -> None:
         self._load = _loader(workspace, _VERSIONS_IN_MEMORY, on_gpu=on_gpu)
         self._jobs, self._settings = Jobs(open_store(workspace.artifacts), settings.keep), settings
+        settle()
         threading.Thread(target=self._work, daemon=True).start()
 
     def _work(self) -> None:

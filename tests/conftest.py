@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from polypflow.compute.collector import start_and_end_quickly
 from polypflow.workspace import Workspace
 from support.demo import all_tasks, demo, for_video, withdrawal  # noqa: F401
 from support.needs import need
@@ -13,6 +14,7 @@ from support.s3 import s3_bucket, s3_server  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+start_and_end_quickly()
 
 
 @pytest.hookimpl(tryfirst=True)

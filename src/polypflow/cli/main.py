@@ -14,6 +14,7 @@ from polypflow.cli.predict import predict
 from polypflow.cli.serve import serve
 from polypflow.cli.train import demo, train
 from polypflow.cli.validate import validate
+from polypflow.compute.collector import start_and_end_quickly
 from polypflow.errors import PolypflowError, explaining_a_full_disk
 
 app = typer.Typer(
@@ -32,6 +33,7 @@ app.add_typer(models.app, name="models")
 
 
 def main() -> None:
+    start_and_end_quickly()
     try:
         with explaining_a_full_disk():
             app()

@@ -97,7 +97,7 @@ def connect() -> None:
         log_to_driver=False,
         logging_level=logging.ERROR,
         runtime_env={
-            "worker_process_setup_hook": "polypflow.compute.ray_worker.keep_to_loopback",
+            "worker_process_setup_hook": "polypflow.compute.ray_worker.set_up",
             "env_vars": {HEAD_VARIABLE: os.environ[HEAD_VARIABLE]},
         },
     )

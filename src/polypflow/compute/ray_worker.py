@@ -2,8 +2,15 @@
 
 from typing import Any
 
+from polypflow.compute.collector import start_and_end_quickly
 
-def keep_to_loopback() -> None:
+
+def set_up() -> None:
+    start_and_end_quickly()
+    _keep_to_loopback()
+
+
+def _keep_to_loopback() -> None:
     """Every Ray Serve replica opens a gRPC port on all interfaces, and has no setting for it."""
     from ray._common import tls_utils
 

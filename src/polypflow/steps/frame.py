@@ -10,6 +10,7 @@ from typing import Concatenate, Generic, Literal, ParamSpec
 
 from polypflow import progress
 from polypflow.compute.cluster import on_cluster
+from polypflow.compute.collector import start_and_end_quickly
 from polypflow.errors import PolypflowError
 from polypflow.steps.run import Run
 from polypflow.store.decisions import Decision
@@ -30,6 +31,7 @@ class Step(Generic[Inputs]):
         self.place, self.name = place, work.__name__.replace("_", " ")
 
     def __call__(self, run_id: str, /, *inputs: Inputs.args, **named: Inputs.kwargs) -> str:
+        start_and_end_quickly()
         run = Run.open(Workspace.of_process(), run_id)
         if not run.is_shared:
             if run.is_running:

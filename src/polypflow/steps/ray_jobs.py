@@ -19,6 +19,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from polypflow.compute.cluster import JOB_VARIABLE, jobs_client, nodes_of_cluster
+from polypflow.compute.collector import start_and_end_quickly
 from polypflow.errors import PolypflowError
 from polypflow.steps.run import SHARED, Run
 from polypflow.workspace import Workspace
@@ -115,6 +116,7 @@ def _end_with_the_step(run: Run, job: str) -> None:
 
 def _main(order: _Order) -> None:
     """The job itself asks for no resources: while it waited for them, Ray could not stop it."""
+    start_and_end_quickly()
     import ray
 
     run = Run.open(Workspace.of_process(), order.run)
@@ -132,6 +134,7 @@ def _main(order: _Order) -> None:
 
 def _work(order: _Order) -> str | SystemExit:
     """Its exit is returned, since Ray would take it for a lost node, and try again."""
+    start_and_end_quickly()
     step = getattr(importlib.import_module(order.module), order.step)
     try:
         return step.run_shared(Run.open(Workspace.of_process(), order.run), *order.inputs)
