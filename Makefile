@@ -4,6 +4,8 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # The package as a wheel lays it out. Checkers cannot follow an editable install's mapping.
 TREE := build/tree
+# The tests start hundreds of processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-all test-quick bench lint format lock
 

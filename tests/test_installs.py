@@ -29,7 +29,8 @@ def install_and_run_the_demo(way, place):
     subprocess.run(["chmod", "-R", "a-w", package], check=True)
     (home := place / "home").mkdir()
 
-    command = [*NOT_ROOT, programs / "polypflow", "demo", *QUICK_OPTIONS, "--json"]
+    options = [*QUICK_OPTIONS, "--set=training.epochs=2", "--json"]
+    command = [*NOT_ROOT, programs / "polypflow", "demo", *options]
     output = subprocess.check_output(command, cwd=home, env={"HOME": home, "PATH": os.defpath})
-    assert json.loads(output)["champion"] == "detection:1"
+    assert json.loads(output)["model"] == "detection:1"
     assert (home / "polypflow-demo").is_dir()

@@ -8,7 +8,7 @@ from support.demo import beyond_loopback, traced
 from support.server import looped, started
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def server(for_video, tmp_path_factory):
     """One for all these tests, traced to its end. Whoever changes its champion restores it."""
     folder = tmp_path_factory.mktemp("serve")
@@ -23,7 +23,7 @@ def server(for_video, tmp_path_factory):
         assert private not in logs
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def client(server):
     return server.client
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import site
 import socket
 import subprocess
@@ -67,8 +68,17 @@ def side_by_side(check, cases, folder):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """Above Ray's own, and below those that Linux hands out. SeaweedFS also takes it + 10000."""
+    candidates = random.Random().sample(range(20000, 22700), 200)
+    return next(port for port in candidates if _is_free(port) and _is_free(port + 10000))
+
+
+def _is_free(port):
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
 
 
 def wait_until(condition, what, seconds=240):

@@ -2,9 +2,7 @@
 
 import json
 import os
-import random
 import shutil
-import socket
 import subprocess
 import time
 from contextlib import contextmanager
@@ -13,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support.commands import free_port
 from support.needs import need
 
 TOOLS = Path(__file__).parents[2] / ".tools" / "bin"
@@ -57,7 +56,7 @@ def seaweedfs(folder):
     credentials = [{"accessKey": KEY, "secretKey": SECRET}]
     identity = {"name": "test", "credentials": credentials, "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-    master, volume, filer, s3 = _free_ports(4)
+    master, volume, filer, s3 = (free_port() for _ in range(4))
     arguments = (
         "server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false "
         f"-master.port={master} -volume.port={volume} -filer.port={filer} -s3 -s3.port={s3} "
@@ -101,21 +100,6 @@ def s3_bucket(s3_server, monkeypatch):
         if objects := [{"Key": item["Key"]} for item in page.get("Contents", ())]:
             client.delete_objects(Bucket=BUCKET, Delete={"Objects": objects})
     return BUCKET
-
-
-def _free_ports(count):
-    """SeaweedFS also takes each port + 10000. Both stay below the ports that Linux hands out."""
-    candidates = random.Random().sample(range(12000, 22000), 200)
-    free = (port for port in candidates if _is_free(port) and _is_free(port + 10000))
-    return [next(free) for _ in range(count)]
-
-
-def _is_free(port):
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except OSError:
-        return False
-    return True
 
 
 def _wait_until_writable(client, server, log):
