@@ -17,8 +17,10 @@ from polypflow.pipelines.catalog import find_recipe
 
 @pytest.mark.parametrize("size", "nsml")
 @pytest.mark.parametrize("family", ["yolov8", "yolov12"])
-def test_yolo_networks_are_ultralytics_own(family, size):
+def test_yolo_networks_are_ultralytics_own(family, size, tmp_path, monkeypatch):
     recipe = Recipe(model={"family": family, "size": size})
+    (tmp_path / f"{recipe.model.yolo_name}.yaml").write_text("image_size: 64")  # A user's recipe.
+    monkeypatch.chdir(tmp_path)
     model = build_model(recipe).eval()
     assert model.network.yaml["scale"] == size
     assert ("A2C2f" in str(model)) == (family == "yolov12")

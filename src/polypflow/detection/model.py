@@ -10,12 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from ultralytics.nn.modules import SPPF, C2f, Conv, Detect
 from ultralytics.nn.tasks import DetectionModel, torch_safe_load
+from ultralytics.utils import ROOT, YAML
 
 from polypflow.detection.decoding import BINS, STRIDES
 from polypflow.detection.recipe import Model, Recipe
 from polypflow.errors import InputError
 
 _NECK_WIDTHS = {"n": 64, "s": 96, "m": 128, "l": 192}
+_YOLO_LAYERS = {"yolov8": "v8/yolov8.yaml", "yolov12": "12/yolo12.yaml"}
 
 
 class Detector(nn.Module):
@@ -76,7 +78,7 @@ class Foreign(nn.Module):
 
     def __init__(self, layers: dict[str, Any], polyp_classes: list[int]) -> None:
         super().__init__()
-        self.polyp_classes = polyp_classes
+        self.polyp_classes = nn.Buffer(torch.tensor(polyp_classes), persistent=False)
         network: Any = DetectionModel(layers, verbose=False)
         network.model[-1].__class__ = RawHead
         self.yolo = network
@@ -117,7 +119,9 @@ def _timm_backbone(name: str, weights: Path | None) -> Any:
 
 
 def _yolo(config: Model, weights: Path | None) -> nn.Module:
-    network: Any = DetectionModel(f"{config.yolo_name}.yaml", nc=1, verbose=False)
+    # Given only a name, Ultralytics would prefer any file of that name in the working folder.
+    layers = YAML.load(ROOT / "cfg/models" / _YOLO_LAYERS[config.family]) | {"scale": config.size}
+    network: Any = DetectionModel(layers, nc=1, verbose=False)
     if weights:
         _load_yolo_weights(network, weights, config.yolo_name)
     network.model[-1].__class__ = RawHead
