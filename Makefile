@@ -1,4 +1,5 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 CONDA ?= $(firstword $(shell command -v micromamba || command -v mamba || command -v conda))
 BIN := .venv/bin
 INSTALLED := .venv/.installed
@@ -40,12 +41,12 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 
 lock:
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --all-extras --universal --python-version $(PYTHON_VERSION) --upgrade \
 		--no-header --no-annotate --quiet --output-file requirements.lock
 
 # sam2 is built last, against the installed torch: on its own it would download another.
-$(INSTALLED): pyproject.toml requirements.lock
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Use Python 3.11 or later: make PYTHON=python3.11")'
+$(INSTALLED): .python-version pyproject.toml requirements.lock
+	@$(PYTHON) --version | grep -qF " $(PYTHON_VERSION)." || { echo "Install Python $(PYTHON_VERSION), or name it: make PYTHON=PATH"; exit 1; }
 	$(PYTHON) -m venv .venv
 	grep -v "^sam2==" requirements.lock | $(BIN)/pip install --quiet --no-deps --requirement /dev/stdin
 	SAM2_BUILD_CUDA=0 $(BIN)/pip install --quiet --no-deps --no-build-isolation $$(grep "^sam2==" requirements.lock)

@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f infra/docker/cpu.Dockerfile -t polypflow:0.1.0 .
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 COPY infra/docker/install.sh requirements.lock /tmp/build/
 RUN sh /tmp/build/install.sh

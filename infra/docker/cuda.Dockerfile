@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f infra/docker/cuda.Dockerfile -t polypflow:0.1.0-cuda .
 # The locked PyTorch wheels bring CUDA and NCCL with them; the node brings the driver.
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 COPY infra/docker/install.sh requirements.lock /tmp/build/
 RUN sh /tmp/build/install.sh
 COPY . /tmp/build/source
