@@ -105,7 +105,7 @@ def write_long_video(path: Path, minutes: float) -> None:
     clip = io.BytesIO()
     with av.open(clip, "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate=25, options={"preset": "ultrafast"})
-        stream.width, stream.height = 1920, 1080
+        stream.cctx.width, stream.cctx.height = 1920, 1080
         frame = av.VideoFrame.from_ndarray(tissue(0, 1920, 1080), "bgr24").reformat(
             format="yuv420p"
         )

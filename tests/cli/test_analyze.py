@@ -31,8 +31,8 @@ def test_each_lesion_is_told_once_in_every_file(for_video, withdrawal):
         ]
     with av.open(result["video"]) as video:
         (stream,) = video.streams
-        assert (stream.codec.name, stream.pix_fmt, stream.frames) == ("h264", "yuv420p", 175)
-        assert stream.width < 235, "The side panel is cut off."
+        assert (stream.codec.name, stream.cctx.pix_fmt, stream.frames) == ("h264", "yuv420p", 175)
+        assert stream.cctx.width < 235, "The side panel is cut off."
     assert "unvalidated" in Path(result["report"]).read_text()
     assert not any(b"Nordmann" in file.read_bytes() for file in Path(result["folder"]).iterdir())
 

@@ -31,8 +31,8 @@ def write_video(
     """Frames are 1/25 s apart, unless `ticks` gives their times in that unit."""
     with av.open(str(path), "w", options=muxer or {}) as container:
         stream = container.add_stream(codec, rate=25, options={"g": "20", **(options or {})})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
+        stream.cctx.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if prepare:
             prepare(stream)
         for tick, rgb in zip(ticks or range(len(frames)), frames, strict=True):

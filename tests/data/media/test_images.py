@@ -120,9 +120,10 @@ def test_damaged_headers_never_crash(file_format):
         assert (rgb.dtype, rgb.shape[2]) == (np.uint8, 3)
 
 
-def test_the_pixel_limit_needs_only_the_header():
-    content = jpeg(RGB).replace(struct.pack(">HH", 120, 200), struct.pack(">HH", 30000, 30000), 1)
-    with pytest.raises(LimitError, match="30000 x 30000"):
+@pytest.mark.parametrize(("side", "message"), [(9000, "9000 x 9000"), (30000, "64 megapixels")])
+def test_the_pixel_limit_needs_only_the_header(side, message):
+    content = jpeg(RGB).replace(struct.pack(">HH", 120, 200), struct.pack(">HH", side, side), 1)
+    with pytest.raises(LimitError, match=message):
         decode_image(content[:700], "a")
 
 

@@ -118,10 +118,20 @@ def test_rotated_video_comes_upright(quarters, tmp_path):
 
 def test_non_square_pixels_keep_their_grid(tmp_path):
     def widen(stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        stream.cctx.sample_aspect_ratio = Fraction(4, 3)
 
     info = probe_video(write_video(tmp_path / "v.mp4", FRAMES[:2], prepare=widen))
     assert (info.width, info.height, info.pixel_aspect) == (96, 64, pytest.approx(4 / 3))
+
+
+def test_a_title_in_an_old_encoding_does_no_harm(tmp_path):
+    def name(stream):
+        stream.container.metadata["title"] = stream.metadata["title"] = "Koloskopi_"
+
+    path = write_video(tmp_path / "v.avi", FRAMES[:2], codec="mpeg4", prepare=name)
+    assert b"Koloskopi_" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Koloskopi_", "Koloskopiø".encode("latin-1")))
+    assert len(list(iter_frames(path))) == 2
 
 
 def test_interlaced_frames_have_no_combs(tmp_path):

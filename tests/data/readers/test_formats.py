@@ -147,7 +147,7 @@ YAML_BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         ("a.xml", XML_BOMB, "entities are not read"),
         ("data.yaml", YAML_BOMB, "aliases"),
         ("data.yaml", "names:\n\t0: polyp", "line 2: not valid YAML"),
-        ("x.json", '{\n"a": 1,\n}', "line 3: not valid JSON"),
+        ("x.json", '{\n"a": 1,\n}', "line 2: not valid JSON"),
         ("x.json", "[" * 100_000, "too deeply nested"),
         ("x.json", '{"a": 1, "a": 2}', "'a' has two different values"),
         ("x.json", kvasir([(1, 2, None, 4)]), "a.bbox.0.xmax"),

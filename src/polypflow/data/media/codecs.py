@@ -33,6 +33,7 @@ _DECODER_ERRORS = (OSError, SyntaxError, ValueError, LookupError, EOFError, stru
 # Both remark on odd metadata without naming the file. Real failures still reach us.
 warnings.filterwarnings("ignore", module=r"PIL\.TiffImagePlugin")
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # Our limit is lower.
 
 
 class Stored(NamedTuple):
@@ -60,7 +61,7 @@ def decode_channels(
                 return _decode_opened(
                     opener(io.BytesIO(content)), content, name, min_side, grey_jpeg
                 )
-    except Image.DecompressionBombError as error:  # WebP checks before we can
+    except Image.DecompressionBombError as error:  # Some readers check before we can.
         raise _too_large(f"{name} is") from error
     except _DECODER_ERRORS as error:
         raise InputError(f"{name} is cut off or damaged. Copy or export it again.") from error

@@ -93,13 +93,13 @@ class ContainerClip(Clip):
         self._file.seek(0)
         with self._decoding(FormatError):
             self._container = self._opened.enter_context(
-                av.open(self._file, "r", container_options=_CONFINED, metadata_errors="ignore")
+                av.open(self._file, "r", container_options=_CONFINED)
             )
         stream = self._container.streams.best("video")
-        if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+        if not isinstance(stream, av.VideoStream) or stream.cctx is None:
             raise InputError(f"{self.name} holds no video that we can decode. Export it as H.264.")
-        check_size(stream.width, stream.height, self.name)
-        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}  # A later frame may grow.
+        check_size(stream.cctx.width, stream.cctx.height, self.name)
+        stream.cctx.options = {"max_pixels": str(MAX_PIXELS)}  # A later frame may grow.
         self._stream = stream
 
     def _probe(self) -> None:
@@ -108,11 +108,11 @@ class ContainerClip(Clip):
         first = next(self._container.decode(stream))
         self._bare = container_format in _BARE_STREAMS
         # AVI stores decoding times only. They rise in the order shown, a constant delay late.
-        self._by_dts = container_format == "avi" and stream.codec_context.has_b_frames
+        self._by_dts = container_format == "avi" and stream.cctx.has_b_frames
         self._interlaced = first.interlaced_frame
         self._tick_s = float(stream.time_base or 0)
         self._first_tick = self._tick(first) or 0
-        rate = stream.codec_context.framerate if self._bare else stream.average_rate
+        rate = stream.cctx.framerate if self._bare else stream.average_rate
         self._step_s = 1 / float(rate or stream.guessed_rate or 25)
         self._stored_wh = (first.width, first.height)
         self._orientation = _ORIENTATION_BY_DEGREES.get(first.rotation % 360, 1)
@@ -183,7 +183,7 @@ class ContainerClip(Clip):
 
     def _rewind(self) -> None:
         self._open()
-        self._stream.thread_type = "AUTO"
+        self._stream.cctx.thread_type = "AUTO"
         self._start(self._decode(self._demux()), 0)
 
     def _start(self, decoded: Iterator[_Decoded], index: int | None) -> None:

@@ -19,13 +19,13 @@ def video_writer(path: Path) -> Iterator[Callable[[np.ndarray, float], None]]:
 
     with atomic(path) as draft, av.open(str(draft), "w", "mp4", {"movflags": "+faststart"}) as file:
         stream = file.add_stream("libx264", rate=25, options={"preset": "veryfast", "crf": "20"})
-        stream.codec_context.time_base = stream.time_base = Fraction(1, _TICKS_PER_S)
+        stream.cctx.time_base = stream.time_base = Fraction(1, _TICKS_PER_S)
         last_tick = -1
 
         def add(rgb: np.ndarray, time_s: float) -> None:
             nonlocal last_tick
             if last_tick < 0:
-                stream.height, stream.width = rgb.shape[:2]
+                stream.cctx.height, stream.cctx.width = rgb.shape[:2]
             frame = av.VideoFrame.from_ndarray(rgb, "rgb24")
             frame.pts = last_tick = max(last_tick + 1, round(time_s * _TICKS_PER_S))
             file.mux(stream.encode(frame))
