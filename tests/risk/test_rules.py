@@ -77,7 +77,9 @@ def test_figures_match_scikit_learns(seed):
     assert roc_auc(labels, scores, weights) == pytest.approx(
         metrics.roc_auc_score(labels, scores, **weighted)
     )
-    precision, recall, f1, _ = metrics.precision_recall_fscore_support(labels, called, **weighted)
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        labels, called, average=None, **weighted
+    )
     expected = [
         metrics.accuracy_score(labels, called, **weighted),
         *recall[::-1],

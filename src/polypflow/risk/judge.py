@@ -115,7 +115,7 @@ class Judge(BaseModel):
 
         spread, positives, negatives = logits.std() + 1e-9, labels.sum(), (~labels).sum()
         targets = np.where(labels, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-        fitted = LogisticRegression(C=1e4).fit(
+        fitted = LogisticRegression(alpha=1e-4).fit(
             np.tile((logits - logits.mean()) / spread, 2)[:, None],
             np.repeat([True, False], len(logits)),
             np.concatenate([targets, 1 - targets]),
