@@ -28,6 +28,8 @@ class Model(Section):
     """`pretrained` (DINOv2 or Kinetics-400), `random`, a file, or an s3:// or https:// address."""
     top_patches: int = Field(default=8, ge=1)
     """For `dinov2`: in training, a frame's score is the mean of its best patches."""
+    varied_copies: int = Field(default=0, ge=0)
+    """For `dinov2`: further features of each frame, turned, blurred and tinted."""
     frozen_fraction: Fraction = 0.1
     """For video networks: the part of the schedule in which only the last layer learns."""
 
@@ -57,6 +59,7 @@ class Recipe(BaseRecipe):
             "model.network",
             "model.backbone",
             "model.depth",
+            "model.varied_copies",
             "model.weights",
         ),
         "train": ("model.", "training."),

@@ -55,7 +55,8 @@ class BagJob(_Frames):
     def __init__(self, recipe: Recipe, prepared: Path, weights: Path | None) -> None:
         super().__init__(recipe, prepared)
         self.model = PatchScorer(recipe, weights)
-        self._features = np.load(prepared / "features.npy", mmap_mode="r")
+        features = np.load(prepared / "features.npy", mmap_mode="r")
+        self._features = features.reshape(len(self.frames), -1, *features.shape[1:])
         bags = bags_of(self.frames)
         training, self._validation = self._of(bags, "train"), self._of(bags, "val")
         labels = self._labels(training)
@@ -76,10 +77,12 @@ class BagJob(_Frames):
             : max(1, (np.cumsum([*map(len, drawn)]) <= _MAX_BAG_FRAMES_A_BATCH).sum())
         ]
         rows = np.concatenate(positives)
-        negatives = draw.random(self.recipe.training.seed).choice(self._negatives, len(rows))
+        random = draw.random(self.recipe.training.seed)
+        rows = np.append(rows, random.choice(self._negatives, len(rows)))
+        copies = random.integers(self._features.shape[1], size=len(rows))
         sizes = torch.tensor([len(bag) for bag in positives])
         share = torch.tensor(_TOP_FRAME_SHARE ** min(1, draw.progress / _NARROWED_BY))
-        return {"features": self._read(np.append(rows, negatives)), "sizes": sizes, "share": share}
+        return {"features": self._read(rows, copies), "sizes": sizes, "share": share}
 
     def loss(self, forward: Forward, batch: Batch) -> Tensor:
         maps = forward(batch["features"])
@@ -96,8 +99,8 @@ class BagJob(_Frames):
     def _frame_scores(self, maps: Tensor) -> Tensor:
         return maps.flatten(1).topk(self.recipe.model.top_patches).values.mean(dim=1)
 
-    def _read(self, rows: np.ndarray) -> Tensor:
-        return torch.from_numpy(self._features[rows])
+    def _read(self, rows: np.ndarray, copies: np.ndarray | int = 0) -> Tensor:
+        return torch.from_numpy(self._features[rows, copies])
 
 
 def _bag_score(frame_scores: Tensor, share: float = _TOP_FRAME_SHARE) -> Tensor:
