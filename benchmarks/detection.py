@@ -1,6 +1,6 @@
 """The main job on Kvasir-SEG: accuracy, time and memory, other centres, and pasted overlays.
 
-python benchmarks/detection.py WORKSPACE [--minutes 10] [--all-sets]
+python benchmarks/detection.py WORKSPACE [--minutes 10] [--all-sets] [--recipe gpu]
 """
 
 import argparse
@@ -79,11 +79,13 @@ def main() -> None:
     parser.add_argument("workspace", type=Path)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--all-sets", action="store_true", help="Train on PolypGen and BKAI too.")
+    parser.add_argument("--recipe", default="default")
     options = parser.parse_args()
     where = ["--workspace", options.workspace]
 
     data = [*KVASIR, *(MORE_SETS if options.all_sets else NEGATIVES)]
-    run = run_polypflow("train", "detection", *data, "--minutes", options.minutes, *where)
+    budget = ["--recipe", options.recipe, "--minutes", options.minutes]
+    run = run_polypflow("train", "detection", *data, *budget, *where)
     summary = run.document
     print_metrics(f"Test set, at {summary['thresholds']}", summary)
     print(f"Steps: {summary['seconds']}")

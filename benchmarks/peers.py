@@ -24,20 +24,25 @@ def yolov8n(folder: Path) -> Path:
     return link.resolve()
 
 
-def write_models(bundle_folder: Path, folder: Path) -> tuple[Path, Path]:
-    """The checkpoint, and Ultralytics' own int8 OpenVINO export of it."""
-    checkpoint, exported = folder / "peer.pt", folder / "peer_int8_openvino_model"
-    if not exported.exists():
-        prepare_peer(folder)
-        import torch
-        from safetensors.torch import load_file
-        from ultralytics import YOLO
-        from ultralytics.nn.tasks import DetectionModel
+def write_checkpoint(bundle_folder: Path, folder: Path) -> Path:
+    prepare_peer(folder)
+    import torch
+    from safetensors.torch import load_file
+    from ultralytics.nn.tasks import DetectionModel
 
-        network = DetectionModel("yolov8n.yaml", nc=1, verbose=False)
-        weights = load_file(bundle_folder / "weights.safetensors")
-        network.load_state_dict({key.removeprefix("network."): one for key, one in weights.items()})
-        torch.save({"model": network, "train_args": {"imgsz": SIZE}}, checkpoint)
+    network = DetectionModel("yolov8n.yaml", nc=1, verbose=False)
+    weights = load_file(bundle_folder / "weights.safetensors")
+    network.load_state_dict({key.removeprefix("network."): one for key, one in weights.items()})
+    torch.save({"model": network, "train_args": {"imgsz": SIZE}}, folder / "peer.pt")
+    return folder / "peer.pt"
+
+
+def write_export(checkpoint: Path) -> Path:
+    """Ultralytics' own int8 OpenVINO export."""
+    from ultralytics import YOLO
+
+    folder = checkpoint.parent
+    if not (exported := folder / "peer_int8_openvino_model").exists():
         (images := folder / "calibration/images").mkdir(parents=True, exist_ok=True)
         for file in sorted((DATA / "Kvasir-SEG/images").iterdir())[:100]:
             (images / file.name).write_bytes(file.read_bytes())
@@ -49,7 +54,7 @@ def write_models(bundle_folder: Path, folder: Path) -> tuple[Path, Path]:
         }
         (folder / "data.yaml").write_text(yaml.safe_dump(layout))
         YOLO(checkpoint).export(format="openvino", int8=True, imgsz=SIZE, data=folder / "data.yaml")
-    return checkpoint, exported
+    return exported
 
 
 def track(model: str, video: str, tracker: str) -> None:

@@ -11,13 +11,14 @@ from functools import partial
 from pathlib import Path
 
 import peers
-from common import DATA, POLYPFLOW, prepare_peer, run_program, seconds_of, use_all_cores
+from common import DATA, POLYPFLOW, run_program, seconds_of, use_all_cores
 from footage import jpegs_1080p
 
 from polypflow.compute.resources import is_held_to_avx2
 from polypflow.data.media.images import read_image
 from polypflow.detection.answers import answer
 from polypflow.detection.predictor import Predictor
+from polypflow.runtime.engines import has_cuda
 from polypflow.runtime.inputs import Query
 from polypflow.store.bundles import open_bundle
 from polypflow.workspace import Workspace
@@ -34,8 +35,7 @@ def compare(name: str, count: int, *sides: Callable[[], object]) -> None:
 
 def main(folder: Path) -> None:
     bundle = open_bundle(peers.yolov8n(folder))
-    checkpoint, exported = peers.write_models(bundle.folder, folder)
-    prepare_peer(folder)
+    checkpoint = peers.write_checkpoint(bundle.folder, folder)
     from ultralytics import YOLO
 
     (large := folder / "1080p").mkdir(exist_ok=True)
@@ -59,15 +59,21 @@ def main(folder: Path) -> None:
         return answer(many, Query(files, Workspace.at(folder)))
 
     def theirs_together(peer: YOLO) -> object:
-        return [len(result) for result in peer.predict(listing, stream=True, **options)]
+        results = peer.predict(listing, stream=True, batch=16 if has_cuda() else 1, **options)
+        return [len(result) for result in results]
 
-    # The peer's export asks for bfloat16 whenever the CPU has it, and then does not load.
-    for model in [checkpoint] if is_held_to_avx2() else [checkpoint, exported]:
+    forms: list[tuple[Path, dict[str, int]]] = [(checkpoint, {})]
+    if has_cuda():
+        forms.append((checkpoint, {"quantize": 16}))
+    elif not is_held_to_avx2():  # The export asks for bfloat16 if the CPU has it, and then fails.
+        forms.append((peers.write_export(checkpoint), {}))
+    for model, precision in forms:
+        options |= precision
         peer = YOLO(model, task="detect")
         peer.add_callback("on_predict_start", use_all_cores)
         for name, files in sets.items():
             listing.write_text("\n".join(map(str, files)))
-            title, count = f"{model.name}, {name}", len(files)
+            title, count = f"{model.name} {precision}, {name}", len(files)
             sides = partial(ours_in_turn, files), partial(theirs_in_turn, peer, files)
             compare(f"{title}, a file a call", count, *sides)
             sides = partial(ours_together, files), partial(theirs_together, peer)

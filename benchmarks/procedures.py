@@ -29,7 +29,7 @@ def analyze(folder: Path, model: Path, minutes: float, *, watch_memory: bool) ->
 def speed(folder: Path, default: Path) -> None:
     """Whole commands, start-up included."""
     ours, video = peers.yolov8n(folder), video_1080p(folder, 3)
-    _, exported = peers.write_models(ours, folder)
+    exported = peers.write_export(peers.write_checkpoint(ours, folder))
     print("polypflow, YOLOv8n in int8")
     analyze(folder, ours, 3, watch_memory=False)
     # Its quickest tracker, which is ours too.

@@ -64,7 +64,8 @@ def requests(folder: Path, default: Path) -> None:
     model = peers.yolov8n(folder)
     with ours(folder, model):
         own = rate("polypflow, YOLOv8n in int8")
-    for peer in peers.write_models(model, folder):
+    checkpoint = peers.write_checkpoint(model, folder)
+    for peer in checkpoint, peers.write_export(checkpoint):
         with listening(sys.executable, peers.__file__, "serve", peer, PORT):
             print(f"  ours is {own / rate(f'FastAPI and {peer.name}'):.2f}x")
 

@@ -25,6 +25,7 @@ from polypflow.data.request import DataRequest
 from polypflow.data.snapshot import take_snapshot
 from polypflow.evaluation.boxes import true_boxes
 from polypflow.evaluation.matching import Matches, Scored
+from polypflow.runtime.engines import has_cuda
 from polypflow.store.bundles import HISTORY_FILE
 from polypflow.workspace import Workspace
 
@@ -73,10 +74,12 @@ def train_peer(folder: Path, epochs: int, **settings: float) -> Timed:
     model.add_callback("on_fit_epoch_end", lambda _: ends.append(time.perf_counter()))
     started = time.perf_counter()
     place = {"data": folder / "data.yaml", "project": folder, "name": "peer", "exist_ok": True}
-    model.train(epochs=epochs, imgsz=SIZE, batch=16, device="cpu", plots=False, **place, **settings)
+    amp = "bf16" if has_cuda() else False  # As ours. For float16, it would download a model.
+    model.train(epochs=epochs, imgsz=SIZE, batch=16, amp=amp, plots=False, **place, **settings)
     scored = []
     for sample in samples_of(folder, "test"):
-        found = model.predict(sample.file, imgsz=SIZE, conf=0.001, max_det=100)[0].boxes.numpy()
+        found = model.predict(sample.file, imgsz=SIZE, conf=0.001, max_det=100)[0].boxes
+        found = found.cpu().numpy()
         area = sample.width * sample.height
         scored.append(Scored(true_boxes(sample), found.xyxy, found.conf, area))
     per_epoch = (ends[epochs - 1] - ends[0]) / (epochs - 1)

@@ -58,7 +58,7 @@ def registry(inputs: Inputs) -> None:
     timed("runs show", lambda scale: min(own.workspace(scale).glob("runs/*")).name, floor="typer")
     timed("data forget", "nobody", floor="pandas")
     timed("runs prune", "--older-than=0", floor="typer")
-    checkpoint, _ = peers.write_models(peers.yolov8n(inputs.folder), inputs.folder)
+    checkpoint = peers.write_checkpoint(peers.yolov8n(inputs.folder), inputs.folder)
     once("models import", own.run("models", "import", checkpoint), "torch")
     exported = own.run("models", "export", "detection", "--output", own.output("export"))
     once("models export", exported, "torch")
