@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 from polypflow.compute.collector import settle
-from polypflow.compute.resources import cpu_count, suit_pictures_on_threads
+from polypflow.compute.resources import cpu_count, hide_gpus, suit_pictures_on_threads
 from polypflow.errors import InputError, PolypflowError
 from polypflow.procedure.jobs import Jobs
 from polypflow.runtime.finder import predictor_of
@@ -36,7 +36,7 @@ def use_scratch(workspace: Workspace) -> None:
 
 def _loader(workspace: Workspace, most: int, *, on_gpu: bool) -> Callable[[Pin], Any]:
     if not on_gpu:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        hide_gpus()
     use_scratch(workspace)
     suit_pictures_on_threads()
     registry = Registry(workspace)

@@ -8,6 +8,7 @@ class ToyJob:
     """Linear regression. With a `folder`, each worker leaves there its weights and its examples."""
 
     score_name = "score"
+    is_replayable = True
 
     def __init__(self, scores=None, step_seconds=0, folder=None):
         generator = torch.Generator().manual_seed(0)

@@ -36,7 +36,7 @@ def predict(
     as_json: options.JsonOption = False,
 ) -> None:
     """Run a model on images, folders or videos."""
-    from polypflow.compute.resources import suit_pictures_on_threads
+    from polypflow.compute.resources import hide_gpus, suit_pictures_on_threads
     from polypflow.runtime.inputs import Query, list_inputs
     from polypflow.store.registry import Registry
     from polypflow.tasks import part_of
@@ -60,6 +60,8 @@ def predict(
         for name, option in _OPTION_NAMES.items():
             if getattr(query, name) and name not in answers.ACCEPTS:
                 raise InputError(f"A {task} model takes no {option}.")
+        if query.is_brief:
+            hide_gpus()
         predictor = part_of(task, "predictor").Predictor(bundle, many=query.is_many)
         document = answers.answer(predictor, query)
 

@@ -52,6 +52,11 @@ def suit_pictures_on_threads() -> None:
         mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
 
 
+def hide_gpus() -> None:
+    """For this process, before its first use of one."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 def limit_cores(cores: int) -> None:
     """From here on, this process takes no more, since it shares the machine with its like."""
     import torch

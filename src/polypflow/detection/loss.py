@@ -1,5 +1,7 @@
 """YOLO's loss with Ultralytics' assigner, and M2IoU or CIoU for the boxes."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -47,7 +49,7 @@ class DetectionLoss:
         Outside each picture's `known_xyxy` (N, 4), a score is neither right nor wrong.
         """
         logits = logits.float()
-        centres, strides = (torch.from_numpy(a).to(logits.device) for a in anchor_grid(size))
+        centres, strides = _anchors(size, logits.device)
         scores = logits[:, 0, :, None]
         bins = logits[:, 1:].unflatten(1, (4, BINS))
 
@@ -83,6 +85,11 @@ class DetectionLoss:
         if self.config.box == "m2iou":
             return m2iou_loss(predicted, true, self.config.m2iou_alpha)
         return ciou_loss(predicted, true)
+
+
+@cache  # A copy to a GPU would wait for the network, while the loss could be getting under way.
+def _anchors(size: int, device: torch.device) -> list[Tensor]:
+    return [torch.from_numpy(values).to(device) for values in anchor_grid(size)]
 
 
 def _mean_bin(bins: Tensor) -> Tensor:

@@ -25,6 +25,7 @@ _MOSAIC_UNTIL = 0.85
 
 class Task:
     score_name = "map50_95"
+    is_replayable = True
 
     def __init__(self, recipe: Recipe, prepared: Path, weights: Path | None) -> None:
         self.recipe = recipe

@@ -31,6 +31,7 @@ def Task(recipe: Recipe, prepared: Path, weights: Path | None) -> Job:  # noqa: 
 
 class _Frames:
     score_name = "roc_auc"
+    is_replayable = False
 
     def __init__(self, recipe: Recipe, prepared: Path) -> None:
         self.recipe, self.frames = recipe, read_manifest(prepared / "manifest.parquet")

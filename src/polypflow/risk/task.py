@@ -20,6 +20,7 @@ from polypflow.training.loop import Loop
 
 class Task:
     score_name = "roc_auc"
+    is_replayable = False
 
     def __init__(
         self,
@@ -98,6 +99,7 @@ class Task:
 
 class _Reconstruction:
     score_name = "score"
+    is_replayable = False
 
     def __init__(self, autoencoder: nn.Module, task: Task) -> None:
         self.model, self._task = autoencoder, task

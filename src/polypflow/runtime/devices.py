@@ -38,13 +38,14 @@ def send(tensor: Tensor, device: torch.device) -> Tensor:
 
 
 def mixed_precision(
-    model: nn.Module, device: torch.device, precision: str = "auto"
+    model: Callable[..., Tensor], device: torch.device, precision: str = "auto"
 ) -> Callable[..., Tensor]:
     """The model as a function whose result, and so the loss, is float32."""
     enabled = precision == "bfloat16" or (precision == "auto" and gains_by_bfloat16(device))
 
     def forward(*inputs: Tensor) -> Tensor:
-        with torch.autocast(device.type, torch.bfloat16, enabled=enabled):
+        # A CUDA graph must record the casts of the weights, so none may come from a cache.
+        with torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=False):
             return model(*(send(one, device) for one in inputs)).float()
 
     return forward

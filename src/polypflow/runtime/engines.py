@@ -1,5 +1,6 @@
 """Run a bundle's network: OpenVINO on CPUs, PyTorch on CUDA. Any thread may call an engine."""
 
+import os
 from collections.abc import Callable, Generator, Iterable
 from ctypes import CDLL
 from functools import cache
@@ -82,15 +83,18 @@ def torch_engine(bundle: Bundle, model: "nn.Module", device_name: str) -> Engine
     import torch
     from safetensors.torch import load_file
 
+    from polypflow.runtime.cuda_graphs import replay_predictions
     from polypflow.runtime.devices import mixed_precision, place
 
     device = torch.device(device_name)
     model.load_state_dict(load_file(bundle.folder / WEIGHTS_FILE))
     forward = mixed_precision(place(model, device).eval(), device)
+    if device.type == "cuda":
+        forward = replay_predictions(forward)
 
     @torch.inference_mode()
     def run(*batches: np.ndarray) -> np.ndarray:
-        return forward(*map(torch.from_numpy, batches)).cpu().numpy()
+        return forward(*map(torch.from_numpy, batches)).numpy()
 
     return Batcher(run)
 
@@ -98,6 +102,8 @@ def torch_engine(bundle: Bundle, model: "nn.Module", device_name: str) -> Engine
 @cache
 def has_cuda() -> bool:
     """Asks for the driver first, so that a machine without one never waits for PyTorch's import."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return False
     try:
         CDLL("libcuda.so.1")
     except OSError:

@@ -26,6 +26,7 @@ from polypflow.workspace import Workspace
 
 _SUFFIXES = {*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, *DICOM_SUFFIXES}
 _FRAMES_FOR_VIEW = 16
+_FEW_STILLS = 32
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ class Query:
     @property
     def is_many(self) -> bool:
         return len(self.files) > 1 or is_video(self.files[0])
+
+    @property
+    def is_brief(self) -> bool:
+        """A CPU has answered it before PyTorch and CUDA would have started."""
+        are_stills = all(file.suffix.lower() in IMAGE_SUFFIXES for file in self.files)
+        return are_stills and len(self.files) <= _FEW_STILLS
 
 
 def list_inputs(inputs: Sequence[str], cache: Path) -> list[Path]:

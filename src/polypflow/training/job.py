@@ -26,6 +26,8 @@ class Draw(NamedTuple):
 class Job(Protocol):
     score_name: str
     """The validation figure to maximise."""
+    is_replayable: bool
+    """The model takes one tensor, of a shape that seldom changes, and never looks at its values."""
 
     @property
     def model(self) -> nn.Module: ...

@@ -9,15 +9,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from torch import distributed
+from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 
 from polypflow import progress
 from polypflow.errors import PolypflowError
 from polypflow.recipes import Training
+from polypflow.runtime.cuda_graphs import replay_predictions, replay_training
 from polypflow.runtime.devices import best_device, mixed_precision, place, send
-from polypflow.training.job import Batch, Draw, Job, Referee, go_on
+from polypflow.training.job import Batch, Draw, Forward, Job, Referee, go_on
 from polypflow.training.state import TrainingState
 
 Value = TypeVar("Value")
@@ -44,15 +45,20 @@ class Loop:
         self.steps_per_epoch = math.ceil(len(job) / config.batch_size)
 
         model = place(job.model, device).train()
-        # Wrapping copies the first worker's weights to all, so it precedes the average's copy.
-        wrapped = (
-            DistributedDataParallel(model, find_unused_parameters=True) if self.is_shared else model
-        )
+        replays = device.type == "cuda" and job.is_replayable
+        wrapped: Forward = model
+        if self.is_shared:
+            # This copies the first worker's weights to all, so it precedes the average's copy.
+            wrapped = DistributedDataParallel(model, find_unused_parameters=True)
+        elif replays:
+            wrapped = replay_training(model)
         self.state = TrainingState(job, config)
         if resume_from:
             self.state.load(resume_from)
         self.forward = mixed_precision(wrapped, device, config.precision)
         self.forward_average = mixed_precision(self.state.average, device, config.precision)
+        if replays:
+            self.forward_average = replay_predictions(self.forward_average)
 
     def run(
         self, save: Callable[[TrainingState], None] = lambda state: None, referee: Referee = go_on
@@ -65,10 +71,7 @@ class Loop:
         batches = self._batches()
         while not self._is_finished():
             before = self.progress
-            loss = self.job.loss(self.forward, next(batches))
-            loss.backward()
-            self.state.update(before)
-            losses.append(loss.detach())
+            losses.append(self._step(next(batches), before))
             position.seconds = self._first_workers(time.monotonic() - started)
 
             if self._validation_is_due(before):
@@ -99,12 +102,15 @@ class Loop:
         times = []
         for draw in itertools.islice(self._draws(), _TIMED_STEPS):
             started, batch = time.perf_counter(), self.job[draw._replace(progress=0.6)]
-            loss = self.job.loss(self.forward, {k: v.to(self.device) for k, v in batch.items()})
-            loss.backward()
-            self.state.update(0)
-            loss.item()  # A GPU has only now finished.
+            self._step(batch, 0).item()  # A GPU has only now finished.
             times.append(time.perf_counter() - started)
         return float(np.median(times[2:]))
+
+    def _step(self, batch: Batch, at: float) -> Tensor:
+        loss = self.job.loss(self.forward, {k: send(one, self.device) for k, one in batch.items()})
+        loss.backward()
+        self.state.update(at)
+        return loss.detach()
 
     def _is_finished(self) -> bool:
         patience = self.config.patience
@@ -135,15 +141,14 @@ class Loop:
             self.state.keep_as_best()
 
     def _batches(self) -> Iterator[Batch]:
+        """`send` pins them. The loader's thread for that would spoil a CUDA graph's recording."""
         loader: DataLoader[Batch] = DataLoader(
             self.job,  # type: ignore[arg-type]
             batch_size=None,
             sampler=self._draws(),
             num_workers=self.loader_processes,
-            pin_memory=self.device.type == "cuda",
         )
-        for batch in loader:
-            yield {key: send(value, self.device) for key, value in batch.items()}
+        yield from loader
 
     def _draws(self) -> Iterator[Draw]:
         """This worker's share of every batch from here on. An epoch's last one is topped up."""
