@@ -21,7 +21,7 @@ class Problem(BaseModel):
     detail: str
 
     @classmethod
-    def of(cls, status: int, detail: str) -> "Problem":
+    def of(cls, status: int, detail: str) -> Problem:
         printable = detail.encode(errors="replace").decode()
         return cls(title=HTTPStatus(status).phrase, status=status, detail=printable)
 

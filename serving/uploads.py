@@ -4,7 +4,7 @@ import asyncio
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, BinaryIO, TypeVar, cast
+from typing import Any, BinaryIO, cast
 
 from fastapi import HTTPException, Request
 from fastapi.exceptions import RequestValidationError
@@ -13,8 +13,6 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from polypflow.serving.settings import Limits
-
-Kind = TypeVar("Kind", bound="Fields")
 
 _BINARY = {"type": "string", "format": "binary"}
 
@@ -34,7 +32,7 @@ class Fields(BaseModel):
         return {"requestBody": {"required": True, "content": content}}
 
 
-async def read_upload(
+async def read_upload[Kind: Fields](
     request: Request, kind: type[Kind], limits: Limits
 ) -> tuple[list[bytes], Kind]:
     """In memory: a patient's picture is never written to a temporary file."""
@@ -47,7 +45,7 @@ async def read_upload(
 
 
 @asynccontextmanager
-async def spooled_upload(
+async def spooled_upload[Kind: Fields](
     request: Request, kind: type[Kind], limits: Limits
 ) -> AsyncIterator[tuple[BinaryIO, Kind]]:
     """One file of any length, in a temporary file that has no name."""
@@ -77,7 +75,7 @@ def _is_form(request: Request) -> bool:
 
 
 async def _parse_form(
-    request: Request, chunks: AsyncGenerator[bytes, None], spool_bytes: int
+    request: Request, chunks: AsyncGenerator[bytes], spool_bytes: int
 ) -> tuple[list[BinaryIO], dict[str, str]]:
     """With `spool_bytes` 0, files stay in memory."""
     parser = MultiPartParser(request.headers, chunks)
@@ -90,14 +88,14 @@ async def _parse_form(
     return files, {name: part for name, part in form.items() if isinstance(part, str)}
 
 
-def _validated(kind: type[Kind], request: Request, fields: dict[str, str]) -> Kind:
+def _validated[Kind: Fields](kind: type[Kind], request: Request, fields: dict[str, str]) -> Kind:
     try:
         return kind.model_validate({**request.query_params, **fields})
     except ValidationError as error:
         raise RequestValidationError(error.errors()) from error
 
 
-async def _bounded(request: Request, most_mib: float, idle_s: float) -> AsyncGenerator[bytes, None]:
+async def _bounded(request: Request, most_mib: float, idle_s: float) -> AsyncGenerator[bytes]:
     too_large = HTTPException(413, f"The request is over {most_mib:g} MiB.")
     if int(request.headers.get("content-length", 0)) > most_mib * 2**20:
         raise too_large

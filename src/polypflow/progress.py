@@ -3,9 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -79,7 +76,7 @@ def advance(label: str, done: float, total: float, note: str = "") -> None:
     send(Event(label, done, total, note))
 
 
-def track(label: str, items: Iterable[Item], total: int) -> Iterator[Item]:
+def track[Item](label: str, items: Iterable[Item], total: int) -> Iterator[Item]:
     """Yield the items, moving a bar at most 200 times."""
     stride = max(1, total // 200)
     for done, item in enumerate(items, start=1):

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -111,10 +111,7 @@ class BaseRecipe(Section):
         return False
 
 
-AnySection = TypeVar("AnySection", bound=Section)
-
-
-def load_recipe(
+def load_recipe[AnySection: Section](
     kind: type[AnySection], path: Path | None, overrides: Sequence[str] = ()
 ) -> AnySection:
     """Read a recipe, a study or settings, then apply each `section.key=value`."""
@@ -124,12 +121,12 @@ def load_recipe(
     return _validated(kind, values, dict(map(_key_and_value, overrides)))
 
 
-def with_values(recipe: AnySection, changes: Mapping[str, Any]) -> AnySection:
+def with_values[AnySection: Section](recipe: AnySection, changes: Mapping[str, Any]) -> AnySection:
     """A copy, with new values for dotted keys."""
     return _validated(type(recipe), recipe.model_dump(mode="json"), changes)
 
 
-def _validated(
+def _validated[AnySection: Section](
     kind: type[AnySection], values: dict[str, Any], changes: Mapping[str, Any]
 ) -> AnySection:
     for dotted, value in changes.items():

@@ -23,11 +23,11 @@ class Workspace:
     root: Path
 
     @classmethod
-    def at(cls, root: Path | str) -> "Workspace":
+    def at(cls, root: Path | str) -> Workspace:
         return cls(Path(root).expanduser().resolve())
 
     @classmethod
-    def of_process(cls) -> "Workspace":
+    def of_process(cls) -> Workspace:
         """That of a step or a Ray worker, which is given no option."""
         return cls.at(os.environ.get(WORKSPACE_VARIABLE, "polypflow-workspace"))
 

@@ -114,6 +114,6 @@ def _wait_until_writable(client, server, log):
             for _ in range(2):
                 client.put_object(Bucket=BUCKET, Key="ready", Body=b"ready")
             return
-        except (BotoCoreError, ClientError):
+        except BotoCoreError, ClientError:
             time.sleep(0.1)
     pytest.fail(f"SeaweedFS did not start:\n{log.read_text()[-2000:]}")

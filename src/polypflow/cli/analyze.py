@@ -61,7 +61,7 @@ def analyze(
     show(as_json, summary.model_dump(mode="json") | {"folder": folder} | paths, lines)
 
 
-def _lines(summary: "Summary") -> Iterator[str]:
+def _lines(summary: Summary) -> Iterator[str]:
     from polypflow.procedure.report import clock
 
     yield f"Models {', '.join(summary.models.values())}"

@@ -171,14 +171,14 @@ def export_model(
     show(as_json, {"model": bundle.name, "files": files}, [f"Wrote {file}" for file in files])
 
 
-def _registry(workspace: Path) -> "Registry":
+def _registry(workspace: Path) -> Registry:
     from polypflow.store.registry import Registry
     from polypflow.workspace import Workspace
 
     return Registry(Workspace.at(workspace))
 
 
-def _versions(registry: "Registry", task: str) -> Iterator[dict[str, Any]]:
+def _versions(registry: Registry, task: str) -> Iterator[dict[str, Any]]:
     champion, pruned = registry.champion(task), registry.pruned(task)
     for version, registration in registry.registrations(task).items():
         yield {
@@ -204,7 +204,7 @@ def _table(models: list[dict[str, Any]]) -> Table:
     return table
 
 
-def _description(bundle: "Bundle") -> Iterator[str]:
+def _description(bundle: Bundle) -> Iterator[str]:
     from polypflow.store.bundles import CARD_FILE
 
     description = bundle.description

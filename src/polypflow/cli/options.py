@@ -91,7 +91,7 @@ def data_request(
     pathology: str | None = None,
     join: list[str] | None = None,
     label_map: str | None = None,
-) -> "DataRequest":
+) -> DataRequest:
     from polypflow.data.request import DataRequest
 
     if not (data or negatives):

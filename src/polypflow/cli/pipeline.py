@@ -36,7 +36,7 @@ def compile_pipeline(
 @app.command()
 @takes_run_request
 def submit(
-    request: "RunRequest",
+    request: RunRequest,
     host: options.HostOption = None,
     namespace: options.NamespaceOption = None,
     release: options.ReleaseOption = options.DEFAULT_RELEASE,

@@ -41,7 +41,7 @@ def _run_request(
     pathology: options.PathologyOption = None,
     join: options.JoinOption = None,
     label_map: options.LabelMapOption = None,
-) -> "RunRequest":
+) -> RunRequest:
     from polypflow.steps.run import RunRequest
 
     return RunRequest(

@@ -83,6 +83,6 @@ def prune(
     show(as_json, pruned | {"dry_run": dry_run}, lines)
 
 
-def _overview(run: "Run") -> dict[str, Any]:
+def _overview(run: Run) -> dict[str, Any]:
     model = run.read("summary").get("model")
     return {"run": run.id, "task": run.request.task, "status": run.status, "model": model}

@@ -22,7 +22,7 @@ NameArgument = Annotated[str, typer.Argument(help="The schedule's name.")]
 def put(
     name: NameArgument,
     cron: Annotated[str, typer.Option(help="Five fields, in UTC: '30 2 * * *' is 02:30 daily.")],
-    request: "RunRequest",
+    request: RunRequest,
     host: options.HostOption = None,
     namespace: options.NamespaceOption = None,
     release: options.ReleaseOption = options.DEFAULT_RELEASE,
@@ -106,7 +106,7 @@ def delete(
     show(as_json, {"deleted": deleted}, [f"Deleted: {', '.join(deleted) or 'none'}."])
 
 
-def _schedules(host: str | None, namespace: str | None, release: str) -> "Schedules":
+def _schedules(host: str | None, namespace: str | None, release: str) -> Schedules:
     from polypflow.pipelines.kubeflow import Kubeflow
     from polypflow.pipelines.schedules import Schedules
 

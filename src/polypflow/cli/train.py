@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @takes_run_request
 def train(
-    request: "RunRequest",
+    request: RunRequest,
     dashboard: options.DashboardOption = None,
     root: options.WorkspaceOption = options.DEFAULT_WORKSPACE,
     as_json: options.JsonOption = False,
@@ -63,13 +63,13 @@ def demo(
     show(as_json, summaries if all_tasks else summaries[task], lines)
 
 
-def finish(run: "Run", root: Path, as_json: bool, dashboard: int | None = None) -> None:
+def finish(run: Run, root: Path, as_json: bool, dashboard: int | None = None) -> None:
     """Run what is left of a run, and print its summary."""
     summary = _run(run, root, dashboard)
     show(as_json, summary, (study_lines if run.request.study else _summary_lines)(summary, root))
 
 
-def _run(run: "Run", root: Path, dashboard: int | None = None) -> dict[str, Any]:
+def _run(run: Run, root: Path, dashboard: int | None = None) -> dict[str, Any]:
     from polypflow.pipelines.local import run_locally
 
     screen = console(stderr=True)

@@ -86,7 +86,7 @@ def validate(
         raise typer.Exit(InputError.exit_code)
 
 
-def _summary(snapshot: "Snapshot", split_sizes: Counter[str]) -> Iterator[str]:
+def _summary(snapshot: Snapshot, split_sizes: Counter[str]) -> Iterator[str]:
     from polypflow.data.checks.verdicts import by_kind, describe
 
     counts = {name: count for name, count in snapshot.counts.items() if count or name == "images"}
@@ -102,7 +102,7 @@ def _summary(snapshot: "Snapshot", split_sizes: Counter[str]) -> Iterator[str]:
         yield f"{first.action.capitalize()}: {first.code} ({len(findings):,})\n  {describe(first)}"
 
 
-def _data_options(request: "DataRequest") -> Iterator[str]:
+def _data_options(request: DataRequest) -> Iterator[str]:
     from polypflow.data.sources.downloads import without_secrets
 
     repeated = {

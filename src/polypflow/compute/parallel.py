@@ -5,15 +5,11 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import takewhile
-from typing import Any, TypeVar
+from typing import Any
 
 from polypflow import progress
 from polypflow.compute.local_ray import connect, has_ray
 from polypflow.compute.resources import cpu_count
-
-T = TypeVar("T")
-R = TypeVar("R")
-Handle = TypeVar("Handle")
 
 MAX_CHUNK_ITEMS = 64
 TRIAL_SECONDS = 3.0
@@ -22,7 +18,7 @@ WORTH_RAY_SECONDS = 30.0
 """Ray's workers take seconds to start and import; a shorter job never wins that back."""
 
 
-def map_chunks(
+def map_chunks[T, R](
     function: Callable[[list[T]], list[R]], items: Sequence[T], label: str
 ) -> Iterator[R]:
     """Apply `function` to the items a chunk at a time, and yield its results in order.
@@ -35,9 +31,7 @@ def map_chunks(
         yield from results
 
 
-def map_threads(
-    function: Callable[[T], R], items: Iterable[T], threads: int
-) -> Generator[R, None, None]:
+def map_threads[T, R](function: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R]:
     """Like `Executor.map`, but it takes items only as fast as their results are used."""
     pool = ThreadPoolExecutor(threads)
     try:
@@ -47,7 +41,7 @@ def map_threads(
         pool.shutdown(cancel_futures=True)
 
 
-def _map_anywhere(function: Callable[[T], R], items: list[T]) -> Iterator[R]:
+def _map_anywhere[T, R](function: Callable[[T], R], items: list[T]) -> Iterator[R]:
     started, done = time.monotonic(), 0
 
     def threads_will_do(_: T) -> bool:
@@ -63,7 +57,7 @@ def _map_anywhere(function: Callable[[T], R], items: list[T]) -> Iterator[R]:
         yield from _map_ray(function, items[done:])
 
 
-def _map_ray(function: Callable[[T], R], items: list[T]) -> Iterator[R]:
+def _map_ray[T, R](function: Callable[[T], R], items: list[T]) -> Iterator[R]:
     import ray
 
     connect()
@@ -78,11 +72,11 @@ def _map_ray(function: Callable[[T], R], items: list[T]) -> Iterator[R]:
         raise error.cause from error
 
 
-def _call(function: Callable[[T], R], item: T) -> R:
+def _call[T, R](function: Callable[[T], R], item: T) -> R:
     return function(item)
 
 
-def _ahead(handles: Iterable[Handle], count: int) -> Iterator[Handle]:
+def _ahead[Handle](handles: Iterable[Handle], count: int) -> Iterator[Handle]:
     """Yield handles to work, having already started the `count` that follow."""
     started: deque[Handle] = deque()
     for handle in handles:

@@ -1,18 +1,14 @@
 """Independent trainings, packed onto the run's Ray."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from polypflow import progress
 from polypflow.compute.cluster import on_cluster
 from polypflow.compute.local_ray import machine
 from polypflow.compute.resources import plan_trials, worker_environment
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def map_trials(function: Callable[[T], R], trials: Sequence[T], label: str) -> Iterator[R]:
+def map_trials[T, R](function: Callable[[T], R], trials: Sequence[T], label: str) -> Iterator[R]:
     """Yield each trial's result, in order."""
     if on_cluster():  # Their data lies on this node alone.
         yield from progress.track(label, map(function, trials), len(trials))

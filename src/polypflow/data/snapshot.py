@@ -54,7 +54,7 @@ class Snapshot:
             "groups": len({sample.group for sample in self.samples}),
         }
 
-    def as_if_split(self, workspace: Workspace) -> tuple["Snapshot", list[Sample]]:
+    def as_if_split(self, workspace: Workspace) -> tuple[Snapshot, list[Sample]]:
         """With the leaks that splitting will find, and the samples that stay. Stores nothing."""
         kept, findings = preview_splits(self.samples, workspace)
         return replace(self, findings=self.findings + findings), kept

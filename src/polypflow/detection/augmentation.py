@@ -19,7 +19,7 @@ class Example(NamedTuple):
     reviewed: tuple[np.ndarray, ...] = ()
     """The outline of the one part that is labelled, unless all is."""
 
-    def resized(self, size: int) -> "Example":
+    def resized(self, size: int) -> Example:
         scale = size / len(self.rgb)
         if scale == 1:
             return self

@@ -70,7 +70,7 @@ class Predictor:
         pairs = zip(samples, load_pictures(samples, self.image_size, cache), strict=True)
         return progress.track(label, map_predictions(detect, pairs), len(samples))
 
-    def build_model(self) -> "nn.Module":
+    def build_model(self) -> nn.Module:
         from polypflow.detection.model import Detector, Foreign, build_model
 
         if architecture := self.bundle.description.preprocessing.get("architecture"):

@@ -60,7 +60,7 @@ class Scores:
         figures = self.measure(np.ones(len(self.samples)))
         return {name: value for name, value in figures.items() if not np.isnan(value)}
 
-    def only(self, is_member: Callable[[Sample], bool]) -> "Scores":
+    def only(self, is_member: Callable[[Sample], bool]) -> Scores:
         members = np.array([is_member(sample) for sample in self.samples], bool)
 
         def measure(weights: np.ndarray) -> dict[str, float]:

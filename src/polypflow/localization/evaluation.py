@@ -40,7 +40,7 @@ def score(
     for rows, look in scan(predictor, samples, "Testing", alter):
         clips.append((rows, look.probability))
         located = look.locate(predictor.method, thresholds["mask"])
-        marks += map(Mark.of, (samples[row] for row in rows), located)
+        marks += map(Mark.of, (samples[row] for row in rows), located, strict=True)
     return scores_of(samples, marks, clips, thresholds)
 
 
@@ -57,7 +57,9 @@ def evaluate(
         clips.append((rows, look.probability))
         marks["Centre box"] += [Mark.of(one, Located(_CENTRE_BOX, one.view_xyxy)) for one in frames]
         for name, method in methods.items():
-            marks[name] += map(Mark.of, frames, look.locate(method, thresholds["mask"]))
+            marks[name] += map(
+                Mark.of, frames, look.locate(method, thresholds["mask"]), strict=True
+            )
         for place, (row, heat) in enumerate(zip(rows, look.maps(), strict=True)):
             on_polyp.append(_peaks_on_polyp(samples[row], heat))
             gallery.consider(

@@ -72,16 +72,16 @@ class Predictor:
         self.decode_side = max(self.recipe.image_size, config.image_size if config else 0)
 
     @cached_property
-    def segmenter(self) -> "Segmenter":
+    def segmenter(self) -> Segmenter:
         from polypflow.localization.segmenter import Segmenter
 
         assert self.recipe.segmenter
         return Segmenter(self.bundle.folder / SEGMENTER_FILE, self.recipe.segmenter.image_size)
 
-    def look_at(self, pictures: Sequence[Picture], view: Box) -> "Look":
+    def look_at(self, pictures: Sequence[Picture], view: Box) -> Look:
         return Look(self, pictures, view)
 
-    def build_model(self) -> "nn.Module":
+    def build_model(self) -> nn.Module:
         from polypflow.localization.model import build_model
 
         return build_model(self.recipe)
@@ -184,9 +184,9 @@ class Look:
 
 def _encoder(
     predictor: Predictor, pictures: Sequence[Picture], view: Box
-) -> "Callable[[int], Encoded]":
+) -> Callable[[int], Encoded]:
     # Not a method: a cache of one would tie the Look to itself, and keep its frames alive.
-    def encode(index: int) -> "Encoded":
+    def encode(index: int) -> Encoded:
         segmenter = predictor.segmenter
         return segmenter.encode(crop_view(pictures[index], view, segmenter.image_size))
 

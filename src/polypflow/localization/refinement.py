@@ -24,7 +24,7 @@ _MIN_AGREEMENT = 0.4
 
 
 def masks_by_tracks(
-    segmenter: "Segmenter", frame_at: "Callable[[int], Encoded]", maps: np.ndarray
+    segmenter: Segmenter, frame_at: Callable[[int], Encoded], maps: np.ndarray
 ) -> np.ndarray:
     """WSPolypNet: the best of five tracks, and a frame's own peak where that track is unsure."""
     seed, size = seed_frame(maps), maps.shape[1]
@@ -57,7 +57,7 @@ def needs_fallback(logits: np.ndarray) -> bool:
     return not inside.size or bool(sigmoid(inside).mean() < MIN_CONFIDENCE)
 
 
-def sharpened(segmenter: "Segmenter", frame: "Encoded", rough: np.ndarray) -> np.ndarray:
+def sharpened(segmenter: Segmenter, frame: Encoded, rough: np.ndarray) -> np.ndarray:
     """Of SAM's masks for a rough one's box, that most like it. If none is, the rough one stays."""
     size = len(rough)
     proposals = enlarged(segmenter.from_box(frame, box_of(rough) / size), size) > 0

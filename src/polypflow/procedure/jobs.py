@@ -5,7 +5,7 @@ import secrets
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -22,7 +22,6 @@ _ID = re.compile(r"[0-9]{14}-[0-9a-f]{24}")
 _JOBS, _QUEUE = "procedures/jobs", "procedures/queue"
 _TIME_FORMAT = "%Y%m%d%H%M%S"
 
-Record = TypeVar("Record", bound=BaseModel)
 Status = Literal["waiting", "running", "finished", "failed", "cancelled"]
 
 
@@ -137,7 +136,7 @@ class Jobs:
     def _attempts(self, job_id: str) -> NumberedLog[Attempt]:
         return NumberedLog(self.store, key_of(job_id, "attempts"), Attempt)
 
-    def _read(self, job_id: str, name: str, kind: type[Record]) -> Record | None:
+    def _read[Record: BaseModel](self, job_id: str, name: str, kind: type[Record]) -> Record | None:
         try:
             return kind.model_validate_json(self.store.read(key_of(job_id, f"{name}.json")))
         except FileNotFoundError:

@@ -92,7 +92,7 @@ class Predictor:
         context = self._vocabulary.encode(area_share(box, view), columns)
         return crop_view(picture, region, self.recipe.image_size), context
 
-    def build_model(self) -> "nn.Module":
+    def build_model(self) -> nn.Module:
         from polypflow.risk.model import Classifier
 
         return Classifier(self.recipe, self._vocabulary, None)

@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 Verdict = Literal["benign", "uncertain", "premalignant"]
 VERDICTS: tuple[Verdict, ...] = ("benign", "uncertain", "premalignant")
 NO_LESION = "no lesion found"
 NO_LESION_RULE = "The detector found no lesion, which is not benign."
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 class Ruling(NamedTuple):
@@ -30,7 +28,7 @@ def rule_on_captures(verdicts: Sequence[Verdict], cutoff: float) -> Ruling:
     return Ruling("benign", f"{counted}, within {limit}.")
 
 
-def rule_on_lesions(
+def rule_on_lesions[Key: Hashable](
     verdicts: Sequence[Verdict], lesions: Sequence[Key], cutoff: float
 ) -> dict[Key, Ruling]:
     """`lesions` says which lesion each capture shows."""
@@ -58,7 +56,7 @@ def rule_on_worst(found: Sequence[Verdict]) -> Ruling:
     return Ruling(worst, f"{counted} A patient takes the verdict of their worst lesion.")
 
 
-def rows_by_key(keys: Sequence[Key]) -> dict[Key, list[int]]:
+def rows_by_key[Key: Hashable](keys: Sequence[Key]) -> dict[Key, list[int]]:
     rows = defaultdict(list)
     for row, key in enumerate(keys):
         rows[key].append(row)

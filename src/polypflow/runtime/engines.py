@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable
 from ctypes import CDLL
 from functools import cache
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,19 +19,17 @@ if TYPE_CHECKING:
 
 Engine = Callable[..., np.ndarray]
 """From one example's inputs, with no batch axis, to the network's float32 output for it."""
-T = TypeVar("T")
-R = TypeVar("R")
 
 _GPU_CALLERS = 16
 
 
-def map_predictions(predict: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+def map_predictions[T, R](predict: Callable[[T], R], items: Iterable[T]) -> Generator[R]:
     """In order, with a caller for each core, and enough of them to fill a GPU's batches."""
     return map_threads(predict, items, max(cpu_count(), _GPU_CALLERS * has_cuda()))
 
 
 def open_engine(
-    bundle: Bundle, build_model: "Callable[[], nn.Module] | None", *, many: bool
+    bundle: Bundle, build_model: Callable[[], nn.Module] | None, *, many: bool
 ) -> Engine:
     """`many` favours pictures a second, with a caller on each core, over the delay of one."""
     if build_model and has_cuda():
@@ -79,7 +77,7 @@ def openvino_engine(bundle: Bundle, *, many: bool) -> Engine:
     return run
 
 
-def torch_engine(bundle: Bundle, model: "nn.Module", device_name: str) -> Engine:
+def torch_engine(bundle: Bundle, model: nn.Module, device_name: str) -> Engine:
     import torch
     from safetensors.torch import load_file
 

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Concatenate, Generic, Literal, ParamSpec
+from typing import Concatenate, Literal
 
 from polypflow import progress
 from polypflow.compute.cluster import on_cluster
@@ -17,12 +17,11 @@ from polypflow.store.decisions import Decision
 from polypflow.store.registry import Registry
 from polypflow.workspace import Workspace
 
-Inputs = ParamSpec("Inputs")
 Place = Literal["pod", "worker", "head"]
 """Where a step runs on a cluster: in KFP's own pod, or as a job on one of Ray's nodes."""
 
 
-class Step(Generic[Inputs]):
+class Step[**Inputs]:
     """Called by a component, it takes a run's id and its inputs' names, and names its result."""
 
     def __init__(self, work: Callable[Concatenate[Run, Inputs], str], place: Place = "pod") -> None:
@@ -86,11 +85,11 @@ class Step(Generic[Inputs]):
                 Registry(run.workspace).decisions(task).record(failed)
 
 
-def heavy(work: Callable[Concatenate[Run, Inputs], str]) -> Step[Inputs]:
+def heavy[**Inputs](work: Callable[Concatenate[Run, Inputs], str]) -> Step[Inputs]:
     return Step(work, "worker")
 
 
-def on_head(work: Callable[Concatenate[Run, Inputs], str]) -> Step[Inputs]:
+def on_head[**Inputs](work: Callable[Concatenate[Run, Inputs], str]) -> Step[Inputs]:
     """It directs workers, and must outlive any of them."""
     return Step(work, "head")
 

@@ -91,7 +91,7 @@ class Run:
         return self.folder / "pipeline.log"
 
     @property
-    def events(self) -> "EventLog":
+    def events(self) -> EventLog:
         return EventLog(self.folder / "events.jsonl")
 
     @property

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterable
 from pathlib import PurePosixPath
-from typing import Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from polypflow.errors import PolypflowError
 from polypflow.store.artifacts import Store
 
-Entry = TypeVar("Entry", bound=BaseModel)
 
-
-class NumberedLog(Generic[Entry]):
+class NumberedLog[Entry: BaseModel]:
     """Entries that are never changed. Two writers cannot both take the next number."""
 
     def __init__(self, store: Store, prefix: str, entry_type: type[Entry]) -> None:

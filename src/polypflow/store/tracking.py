@@ -78,7 +78,7 @@ def log_run(
 
 
 def mirror_models(
-    client: "MlflowClient", task: str, versions: Mapping[int, ModelVersion], champion: int | None
+    client: MlflowClient, task: str, versions: Mapping[int, ModelVersion], champion: int | None
 ) -> None:
     """Add the versions that MLflow lacks, and move its alias. Repeating it changes nothing."""
     name = _name(task)
@@ -94,7 +94,7 @@ def mirror_models(
 
 
 @contextmanager
-def session(workspace: Workspace) -> Iterator["MlflowClient"]:
+def session(workspace: Workspace) -> Iterator[MlflowClient]:
     """A quiet client, one at a time in a workspace: MLflow makes its tables without a lock."""
     # By default it tries a server that is down for four minutes.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
@@ -127,7 +127,7 @@ def _name(task: str) -> str:
     return f"polypflow-{task}"
 
 
-def _experiment_id(client: "MlflowClient", task: str) -> str:
+def _experiment_id(client: MlflowClient, task: str) -> str:
     experiment = client.get_experiment_by_name(_name(task))
     if experiment is None:
         return client.create_experiment(_name(task))
@@ -136,7 +136,7 @@ def _experiment_id(client: "MlflowClient", task: str) -> str:
     return experiment.experiment_id
 
 
-def _mirrored_versions(client: "MlflowClient", name: str) -> dict[str, str]:
+def _mirrored_versions(client: MlflowClient, name: str) -> dict[str, str]:
     """MLflow's number for each digest. It differs from ours if someone else added versions."""
     found = client.search_model_versions(f"name = '{name}'")
     return {each.tags[DIGEST_TAG]: each.version for each in found if DIGEST_TAG in each.tags}

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,8 +20,6 @@ from polypflow.runtime.cuda_graphs import replay_predictions, replay_training
 from polypflow.runtime.devices import best_device, mixed_precision, place, send
 from polypflow.training.job import Batch, Draw, Forward, Job, Referee, go_on
 from polypflow.training.state import TrainingState
-
-Value = TypeVar("Value")
 
 _TIMED_STEPS = 5
 
@@ -161,7 +159,7 @@ class Loop:
                 yield Draw(indices.tolist(), epoch, self.progress)
             skipped = 0
 
-    def _first_workers(self, value: Value) -> Value:
+    def _first_workers[Value](self, value: Value) -> Value:
         """Workers must agree on the time and the score, or they would stop at different steps."""
         shared: list[Any] = [value]
         if self.is_shared:

@@ -37,7 +37,7 @@ class Job(NamedTuple):
     mask_kind: Literal["binary", "red-green"]
 
     @classmethod
-    def of(cls, entry: Entry) -> "Job":
+    def of(cls, entry: Entry) -> Job:
         return cls(str(entry.file), str(entry.mask) if entry.mask else None, entry.mask_kind)
 
 

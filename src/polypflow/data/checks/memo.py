@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter
 
-Value = TypeVar("Value")
 _BYTES_AS_TEXT = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 _KEYS_A_QUERY = 500
 
 
-class Memo(Generic[Value]):
+class Memo[Value]:
     """A table on disk from keys to values of one type. It empties when this package changes."""
 
     def __init__(self, folder: Path, name: str, kind: type[Value]) -> None:

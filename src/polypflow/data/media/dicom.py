@@ -66,7 +66,7 @@ def _decode_frame(source: Path | BinaryIO, header: Dataset, index: int, name: st
     with _reading(name):
         try:
             pixels = pixel_array(source, index=index)
-        except (RuntimeError, NotImplementedError):
+        except RuntimeError, NotImplementedError:
             syntax = header.file_meta.TransferSyntaxUID
             raise InputError(
                 f"{name} is damaged, or its compression ({syntax.name}) needs a decoder: "

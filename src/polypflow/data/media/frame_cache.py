@@ -38,7 +38,7 @@ class FrameCache:
         try:
             with path.open("rb") as file, np.load(file) as saved:
                 return Picture(saved["rgb"], *saved["geometry"].tolist())
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):  # absent, or a power cut
+        except OSError, ValueError, EOFError, zipfile.BadZipFile:  # absent, or a power cut
             path.unlink(missing_ok=True)
             return None
 

@@ -37,11 +37,11 @@ class Picture:
     """The EXIF turn that was applied to the stored pixels; 1 is none."""
 
     @classmethod
-    def whole(cls, rgb: np.ndarray) -> "Picture":
+    def whole(cls, rgb: np.ndarray) -> Picture:
         return cls(rgb, rgb.shape[1], rgb.shape[0])
 
     @classmethod
-    def from_stored(cls, rgb: np.ndarray, size_wh: tuple[int, int], orientation: int) -> "Picture":
+    def from_stored(cls, rgb: np.ndarray, size_wh: tuple[int, int], orientation: int) -> Picture:
         width, height = size_wh[::-1] if _TURNS[orientation][0] else size_wh
         return cls(turn_upright(rgb, orientation), width, height, orientation)
 

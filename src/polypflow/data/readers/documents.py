@@ -1,7 +1,7 @@
 """Text, JSON, YAML and XML files, parsed within limits and with errors that name the line."""
 
 import json
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from xml.etree.ElementTree import Element, ParseError
 
 import yaml
@@ -16,7 +16,6 @@ MAX_YAML_BYTES = 2**20
 MAX_YAML_ALIASES = 20
 MAX_XML_BYTES = 2**26
 
-Shape = TypeVar("Shape")
 Name = Annotated[str, AfterValidator(tidy)]
 
 
@@ -81,7 +80,7 @@ def load_xml(file: File) -> Element:
     return root
 
 
-def conform(file: File, document: Any, shape: TypeAdapter[Shape], layout: str) -> Shape:
+def conform[Shape](file: File, document: Any, shape: TypeAdapter[Shape], layout: str) -> Shape:
     try:
         return shape.validate_python(document)
     except ValidationError as error:

@@ -103,5 +103,5 @@ def _header_size_wh(entry: Entry) -> tuple[int, int] | None:
         with Image.open(entry.file) as image:
             on_its_side = image.getexif().get(ExifTags.Base.Orientation, 1) > 4
             return (image.height, image.width) if on_its_side else image.size
-    except (OSError, Image.DecompressionBombError):
+    except OSError, Image.DecompressionBombError:
         return None

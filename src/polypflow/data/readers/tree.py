@@ -45,7 +45,7 @@ class File:
     """In lower case, with its dot."""
 
     @classmethod
-    def named(cls, folder: Folder, name: str) -> "File":
+    def named(cls, folder: Folder, name: str) -> File:
         stem, dot, suffix = name.rpartition(".")
         return (
             cls(folder, name, stem, dot + suffix.lower()) if stem else cls(folder, name, name, "")
