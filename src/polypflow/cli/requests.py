@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from annotationlib import Format
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -66,8 +67,8 @@ def recipe_values(
 
 def takes_run_request(command: Callable[..., None]) -> Callable[..., None]:
     """Put those options in place of the command's parameter `request`."""
-    shared = inspect.signature(_run_request).parameters
-    own = [one for one in inspect.signature(command).parameters.values() if one.name != "request"]
+    shared = _parameters(_run_request)
+    own = [one for name, one in _parameters(command).items() if name != "request"]
     first = [one for one in own if one.default is one.empty]
     parameters = [*first, *shared.values(), *(one for one in own if one not in first)]
 
@@ -80,3 +81,8 @@ def takes_run_request(command: Callable[..., None]) -> Callable[..., None]:
     with_options.__signature__ = inspect.Signature(by_keyword)  # type: ignore[attr-defined]
     with_options.__annotations__ = {one.name: one.annotation for one in parameters}
     return with_options
+
+
+def _parameters(function: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
+    """`RunRequest` stays a name, since its import would slow every command's start."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters

@@ -97,7 +97,7 @@ class Task:
             not (example.outlines or example.reviewed)
             and random.random() < self.recipe.augmentation.transplant_probability
         ):
-            donor = self._training[random.choice(self._training.with_polyps)]
+            donor = self._training[int(random.choice(self._training.with_polyps))]
             example = transplant(donor, example, random)
         return self._augmenter.vary(self._augmenter.view(example, view).resized(size))
 

@@ -103,8 +103,8 @@ class Look:
     @cached_property
     def confidences(self) -> np.ndarray:
         """(T,): that each frame shows a polyp."""
-        pool = np.mean if self._recipe.is_video_network else np.max
-        return sigmoid(pool(self._activations.astype(float), axis=(1, 2)))
+        cells = self._activations.astype(float).reshape(len(self._activations), -1)
+        return sigmoid(cells.mean(axis=1) if self._recipe.is_video_network else cells.max(axis=1))
 
     @property
     def probability(self) -> float:

@@ -74,9 +74,8 @@ class BagJob(_Frames):
 
     def __getitem__(self, draw: Draw) -> Batch:
         drawn = [self._positives[index % len(self._positives)] for index in draw.indices]
-        positives = drawn[
-            : max(1, (np.cumsum([*map(len, drawn)]) <= _MAX_BAG_FRAMES_A_BATCH).sum())
-        ]
+        fitting = np.cumsum([*map(len, drawn)]) <= _MAX_BAG_FRAMES_A_BATCH
+        positives = drawn[: max(1, int(fitting.sum()))]
         rows = np.concatenate(positives)
         random = draw.random(self.recipe.training.seed)
         rows = np.append(rows, random.choice(self._negatives, len(rows)))
