@@ -35,6 +35,7 @@ def test_each_backbone_loads_a_checkpoint_of_its_published_layout(name, tmp_path
 
 
 def test_the_addresses_are_those_that_the_libraries_use():
+    kinetics_network("x3d_m")  # Only so does pytorchvideo import.
     from pytorchvideo.models.hub import resnet, slowfast, x3d
 
     theirs = x3d.checkpoint_paths | resnet.checkpoint_paths | slowfast.checkpoint_paths

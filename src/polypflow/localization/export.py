@@ -6,7 +6,6 @@ import numpy as np
 from safetensors.torch import save_file
 
 from polypflow.localization.clips import bags_of
-from polypflow.localization.maps import padded_length
 from polypflow.localization.model import build_model
 from polypflow.localization.predictor import SEGMENTER_FILE, Predictor
 from polypflow.localization.recipe import Recipe
@@ -18,10 +17,12 @@ from polypflow.store.bundles import Bundle, Description
 
 _MAX_THRESHOLD_FRAMES = 2000
 _EVEN_ODDS = 0.5
+_EXAMPLE_FRAMES = 16  # An axis that shrank to one would be exported as always being one.
 
 
 def export(recipe: Recipe, trained: Trained, folder: Path) -> Description:
-    clip = blank_picture(recipe.image_size)[None].repeat(1, padded_length(1, recipe), 1, 1, 1)
+    length = _EXAMPLE_FRAMES if recipe.is_video_network else 1
+    clip = blank_picture(recipe.image_size)[None].repeat(1, length, 1, 1, 1)
     free_axis = 1 if recipe.is_video_network else None
     export_network(build_model(recipe), trained.weights, folder, clip, free_axis=free_axis)
     if recipe.segmenter:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
@@ -95,7 +96,9 @@ def kinetics_network(name: str) -> Any:
         from torchvision.models import get_model
 
         return get_model(name)
-    from pytorchvideo.models import hub
+    # It imports fvcore, which compiles a loss that we never use with a function that is gone.
+    with patch.object(torch.jit, "script", lambda function: function, create=True):
+        from pytorchvideo.models import hub
 
     return getattr(hub, name)()
 

@@ -10,7 +10,7 @@ import numpy as np
 import openvino
 import torch
 from openvino.frontend import FrontEndManager
-from openvino.frontend.pytorch.ts_decoder import TorchScriptPythonDecoder
+from openvino.frontend.pytorch.fx_decoder import TorchFXPythonDecoder
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -38,7 +38,10 @@ def export_network(
     shutil.copyfile(weights, folder / WEIGHTS_FILE)
     # The front end itself, since `openvino.convert_model` wraps it in a telemetry client.
     frontend = FrontEndManager().load_by_framework("pytorch")
-    decoder = TorchScriptPythonDecoder(model.eval(), example_input=examples)
+    free = None if free_axis is None else [{free_axis: torch.export.Dim.DYNAMIC}] * len(examples)
+    program = torch.export.export(model.eval(), examples, dynamic_shapes=free)
+    program = program.run_decompositions({})  # As it comes, OpenVINO misreads X3D's.
+    decoder = TorchFXPythonDecoder.from_exported_program(program)  # `load` does not keep it alive.
     traced = frontend.load(decoder)
     for place, example in zip(traced.get_inputs(), examples, strict=True):
         shape = [-1 if axis == free_axis else side for axis, side in enumerate(example.shape)]
