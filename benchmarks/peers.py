@@ -6,6 +6,7 @@ python benchmarks/peers.py track MODEL VIDEO TRACKER    or    serve MODEL PORT
 import sys
 import threading
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -39,6 +40,7 @@ def write_checkpoint(bundle_folder: Path, folder: Path) -> Path:
 
 def write_export(checkpoint: Path) -> Path:
     """Ultralytics' own int8 OpenVINO export."""
+    from torch.jit._trace import trace
     from ultralytics import YOLO
 
     folder = checkpoint.parent
@@ -52,8 +54,10 @@ def write_export(checkpoint: Path) -> Path:
             "val": "images",
             "names": ["polyp"],
         }
-        (folder / "data.yaml").write_text(yaml.safe_dump(layout))
-        YOLO(checkpoint).export(format="openvino", int8=True, imgsz=SIZE, data=folder / "data.yaml")
+        (listing := folder / "data.yaml").write_text(yaml.safe_dump(layout))
+        # It calls TorchScript's tracer by a public name that PyTorch has withdrawn.
+        with patch("torch.jit.trace", trace, create=True):
+            YOLO(checkpoint).export(format="openvino", quantize=8, imgsz=SIZE, data=listing)
     return exported
 
 
