@@ -5,6 +5,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # The package as a wheel lays it out. Checkers cannot follow an editable install's mapping.
 TREE := build/tree
+TWO_LANES := --numprocesses 2 --dist loadgroup
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -16,13 +17,13 @@ demo: $(INSTALLED)
 	$(BIN)/polypflow demo
 
 test: $(INSTALLED) .tools/.installed
-	$(BIN)/pytest -m "not lengthy"
+	$(BIN)/pytest $(TWO_LANES) -m "not lengthy"
 
 test-all: $(INSTALLED) .tools/.installed
-	$(BIN)/pytest
+	$(BIN)/pytest $(TWO_LANES)
 
 test-quick: $(INSTALLED)
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 bench: $(INSTALLED) .tools/.installed
 	PYTHONPATH=benchmarks:tests $(BIN)/python -m everything build/bench

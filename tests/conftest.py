@@ -15,6 +15,15 @@ from support.s3 import s3_bucket, s3_server  # noqa: F401
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 start_and_end_quickly()
+# The lanes share cores. A thread that spins for its partner would slow training fourfold.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two lanes of about equal length, so that the demo's models are trained only once."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("demo" if "demo" in item.fixturenames else "rest"))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -22,7 +31,8 @@ def pytest_pyfunc_call(pyfuncitem):
     """Ray and PyTorch's loader processes leave signal handlers, which later tests must not meet."""
     if not pyfuncitem.get_closest_marker("alone") or len(pyfuncitem.session.items) == 1:
         return None
-    command = [sys.executable, "-m", "pytest", "--no-header", pyfuncitem.nodeid]
+    test = f"{pyfuncitem.path}::{pyfuncitem.name}"
+    command = [sys.executable, "-m", "pytest", "--no-header", test]
     assert subprocess.call(command, cwd=pyfuncitem.config.rootpath) == 0
     return True
 

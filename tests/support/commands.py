@@ -69,7 +69,8 @@ def side_by_side(check, cases, folder):
 
 def free_port():
     """Above Ray's own, and below those that Linux hands out. SeaweedFS also takes it + 10000."""
-    candidates = random.Random().sample(range(20000, 22700), 200)
+    lane = os.environ.get("PYTEST_XDIST_WORKER") == "gw1"
+    candidates = random.Random().sample(range(20000 + lane, 22700, 2), 200)
     return next(port for port in candidates if _is_free(port) and _is_free(port + 10000))
 
 
