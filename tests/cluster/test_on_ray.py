@@ -49,7 +49,7 @@ def pods_for(cluster, nodes, monkeypatch, tmp_path):
         settings = [
             *QUICK,
             "training.workers=2",
-            "training.checkpoint_seconds=1.5",
+            "training.checkpoint_seconds=3",
             "training.epochs=16",
         ]
         request = RunRequest(
@@ -155,9 +155,8 @@ def test_a_cancelled_killed_or_retried_step_leaves_no_job(cluster, nodes, pods_f
     assert not unfinished()
 
 
-def test_the_charts_serve_config_starts_and_prometheus_finds_every_metric(
-    cluster, nodes, demo, tmp_path
-):
+def test_the_charts_serve_config_starts_and_prometheus_finds_every_metric(cluster, nodes, tmp_path):
+    write_stills(tmp_path / "phantom")
     objects, port, prometheus_port = rendered(), free_port(), free_port()
     config = yaml.safe_load(objects["RayService", "polypflow-api"]["spec"]["serveConfigV2"])
     config |= {"proxy_location": "HeadOnly", "http_options": {"host": "127.0.0.1", "port": port}}
@@ -167,7 +166,7 @@ def test_the_charts_serve_config_starts_and_prometheus_finds_every_metric(
     with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as client:
         assert client.get("/v1/models").status_code == 401
         client.headers["Authorization"] = f"Bearer {token}"
-        for image in sorted(demo.images.iterdir())[:100]:
+        for image in sorted((tmp_path / "phantom/polyps/images").iterdir())[:100]:
             assert (
                 client.post("/v1/detect", content=image.read_bytes()).json()["model"]
                 == "detection:1"
