@@ -15,11 +15,11 @@ Network = Callable[..., Tensor]
 
 _SHAPES_KEPT = 8
 _BATCH_GROWTH = 4
-_recording = threading.Lock()  # PyTorch records one graph at a time.
+_turn = threading.Lock()  # PyTorch records one graph at a time, and the GPU runs one at a time.
 
 
 def replay_predictions(network: Network) -> Network:
-    """From tensors on the CPU to one there. For one caller at a time, in inference mode."""
+    """From tensors on the CPU to one there. Call it in inference mode."""
     pool = torch.cuda.graph_pool_handle()
 
     @lru_cache(_SHAPES_KEPT)
@@ -29,19 +29,21 @@ def replay_predictions(network: Network) -> Network:
         inputs = [torch.zeros(shape, dtype=dtype, device="cuda") for shape, dtype in layouts]
         network(*inputs)  # Choosing kernels cannot be recorded.
         graph = torch.cuda.CUDAGraph()
-        # Relaxed, because other models' threads go on using the GPU meanwhile.
-        with _recording, torch.cuda.graph(graph, pool, capture_error_mode="relaxed"):
+        # Relaxed, because other threads, such as SAM's, go on using the GPU meanwhile.
+        with torch.cuda.graph(graph, pool, capture_error_mode="relaxed"):
             return inputs, graph, network(*inputs)
 
     def replay(*batches: Tensor) -> Tensor:
         count, room = len(batches[0]), 1
         while room < count:
             room *= _BATCH_GROWTH
-        inputs, graph, output = record(*(((room, *one.shape[1:]), one.dtype) for one in batches))
-        for recorded, batch in zip(inputs, batches, strict=True):
-            recorded[:count].copy_(batch)
-        graph.replay()
-        return output[:count].cpu()
+        layouts = [((room, *one.shape[1:]), one.dtype) for one in batches]
+        with _turn:
+            inputs, graph, output = record(*layouts)
+            for recorded, batch in zip(inputs, batches, strict=True):
+                recorded[:count].copy_(batch)
+            graph.replay()
+            return output[:count].cpu()
 
     return replay
 
