@@ -2,13 +2,13 @@
 
 import json
 import os
-import select
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent import futures
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,13 +41,16 @@ class Finished:
 def run_program(*command: object, watch_memory: bool = True) -> Finished:
     """Watching memory takes a few percent of a core. It looks less often as time goes on."""
     words, started, peak = list(map(str, command)), time.perf_counter(), 0
-    with tempfile.TemporaryFile() as output, psutil.Popen(words, stdout=output) as process:
-        ending = os.pidfd_open(process.pid)
-        while not select.select([ending], [], [], min(3, (time.perf_counter() - started) / 4))[0]:
+    with (
+        tempfile.TemporaryFile() as output,
+        psutil.Popen(words, stdout=output) as process,
+        futures.ThreadPoolExecutor() as waiter,
+    ):
+        ending = waiter.submit(process.wait)
+        while not futures.wait([ending], min(3, (time.perf_counter() - started) / 4)).done:
             peak = max(peak, memory_of(process) if watch_memory else 0)
         seconds = time.perf_counter() - started
-        os.close(ending)
-        if process.wait():
+        if ending.result():
             raise subprocess.CalledProcessError(process.returncode, words)
         output.seek(0)
         return Finished(json.load(output) if "--json" in words else {}, seconds, peak / 1e9)
