@@ -1,6 +1,6 @@
 """Localization from presence labels: on CVC-ClinicDB, from bags, beside a tool, and as labels.
 
-python benchmarks/localization.py FOLDER [--parts stills bags instrument labels paper]
+python benchmarks/localization.py FOLDER [--parts stills bags instrument labels paper] [--recipe stills]
 
 `labels` needs the model that `stills` leaves in FOLDER.
 """
@@ -37,13 +37,13 @@ def polypgen_samples(folder: Path) -> list[Sample]:
     return read_manifest(next(folder.glob("stills/steps/splits-*/manifest.parquet")))
 
 
-def stills(folder: Path) -> None:
-    train("localization", folder / "stills", "--data", *POLYPGEN)
+def stills(folder: Path, recipe: str) -> None:
+    train("localization", folder / "stills", "--data", *POLYPGEN, recipe)
     for data in (CLINICDB, DATA / "LDPolypVideo-sample"):
         evaluate("localization", folder / "stills", data)
 
 
-def bags(folder: Path) -> None:
+def bags(folder: Path, recipe: str) -> None:
     """Made-up procedures of 30 real frames, of which 3 show a polyp, or none does."""
     random, rows = np.random.default_rng(0), []
     for split, count in (("train", 48), ("val", 4), ("test", 2)):
@@ -65,11 +65,11 @@ def bags(folder: Path) -> None:
                 shutil.copyfile(file, folder / "bag-data" / name)
                 rows.append((name, has_polyp, Path(name).parent, split))
     write_table(folder / "bag-data/bags.csv", ("file", "polyp", "sequence", "split"), rows)
-    train("localization", folder / "bags", "--data", folder / "bag-data", NO_SAM)
+    train("localization", folder / "bags", "--data", folder / "bag-data", recipe, NO_SAM)
     evaluate("localization", folder / "bags", CLINICDB)
 
 
-def instrument(folder: Path) -> None:
+def instrument(folder: Path, recipe: str) -> None:
     """Phantom procedures: 2% of frames show the polyp, and as many a tool, in positives only."""
     shares = {"frames": 100, "polyp_share": 0.02, "instrument_share": 0.02}
     request = write_procedures(folder / "procedures", patients=20, **shares)
@@ -78,6 +78,7 @@ def instrument(folder: Path) -> None:
         folder / "instrument",
         "--data",
         *request.data,
+        recipe,
         NO_SAM,
         "--set=image_size=140",
     )
@@ -89,7 +90,7 @@ def instrument(folder: Path) -> None:
     )
 
 
-def labels(folder: Path) -> None:
+def labels(folder: Path, _: str) -> None:
     """The same detector and images, with the model's boxes and with the makers' own."""
     where = ["--output", folder / "labelled", "--workspace", folder / "stills"]
     print(run_polypflow("label", *POLYPGEN, "--quick", *where).document)
@@ -108,7 +109,7 @@ def labels(folder: Path) -> None:
         evaluate("detection", folder / name, CLINICDB)
 
 
-def paper(folder: Path) -> None:
+def paper(folder: Path, _: str) -> None:
     """With the weights that need only Hugging Face: X3D from a random start, and Meta's SAM 2.1."""
     weights = ["--set=model.weights=random", "--set=segmenter.weights=facebook/sam2.1-hiera-tiny"]
     budget = ["--minutes=2", "--set=training.validations=2", "--set=model.frozen_fraction=0"]
@@ -131,9 +132,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=lambda text: Path(text).resolve())
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--recipe", default="default")
     options = parser.parse_args()
     for name in options.parts:
-        parts[name](options.folder)
+        parts[name](options.folder, f"--recipe={options.recipe}")
 
 
 if __name__ == "__main__":
