@@ -1,8 +1,8 @@
 """Localization from presence labels: on CVC-ClinicDB, from bags, beside a tool, and as labels.
 
-python benchmarks/localization.py FOLDER [--parts stills bags instrument labels paper] [--recipe stills]
+python benchmarks/localization.py FOLDER [--parts stills bags instrument labels paper]
 
-`labels` needs the model that `stills` leaves in FOLDER.
+`labels` needs the model that `stills` leaves in FOLDER. `--recipe stills` tries that recipe.
 """
 
 import argparse
