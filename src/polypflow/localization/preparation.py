@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-import albumentations as A
 import numpy as np
 
 from polypflow import progress
@@ -23,7 +22,7 @@ def prepare(samples: Sequence[Sample], recipe: Recipe, folder: Path, cache: Path
     pictures = progress.track("Resizing", load_pictures(frames, size), len(frames))
     crops = (crop_view(p, frame.view_xyxy, size) for p, frame in zip(pictures, frames, strict=True))
     copies = 0 if recipe.is_video_network else recipe.model.varied_copies
-    write_shards(_with_copies(crops, copies), folder / "frames")
+    write_shards(_with_copies(crops, copies) if copies else crops, folder / "frames")
     write_manifest(frames, folder / "manifest.parquet")
     if not recipe.is_video_network:
         network = frozen_features(recipe, fetch_weights(recipe, cache))
@@ -32,6 +31,8 @@ def prepare(samples: Sequence[Sample], recipe: Recipe, folder: Path, cache: Path
 
 def _with_copies(crops: Iterable[np.ndarray], copies: int) -> Iterator[np.ndarray]:
     """Polyps are photographed with care and the rest in passing, so sharpness must be no clue."""
+    import albumentations as A
+
     smears = [A.GaussianBlur(sigma_limit=(0.4, 1.3), p=1), A.MotionBlur((3, 7), p=1)]
     steps = [
         A.SquareSymmetry(p=1),
