@@ -91,7 +91,7 @@ def test_every_step_runs_and_a_lost_node_costs_only_the_work_since_a_checkpoint(
     assert "/#/jobs/detection-train-night-1" in log.read_text()
 
     shown = pods.run(*LATER_STEPS)
-    assert shown["metrics"]["artifacts"][0]["metadata"]["map50"] > 0.25
+    assert shown["metrics"]["artifacts"][0]["metadata"]["map50"] > 0.4
     page = Path(shown["report"]["artifacts"][0]["uri"]).read_text()
     assert page.startswith("# detection:1: promoted")
     for_kfp = (
